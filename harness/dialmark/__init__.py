@@ -1,0 +1,1 @@
+"""Find out which model and prompt reads your gauges and switches best."""

@@ -1,0 +1,1 @@
+"""The stages joined: what each command does, as a Python function."""

@@ -1,0 +1,136 @@
+"""The plugin contract: all that a backend needs to import.
+
+A backend turns a photo and some text into a reply, or raises one of the three errors below.
+Retries, pacing, storage and cost belong to the harness.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
+
+from dialmark.errors import install_hint as install_hint
+
+Stop = Literal["stop", "length", "refusal"]
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Model:
+    """What to run: a catalog row, or `BACKEND:ID`."""
+
+    name: str
+    id: str
+    row: Mapping[str, Any] = field(default_factory=dict)  # the whole catalog row, if there is one
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    photo: bytes  # an upright RGB JPEG without metadata; it belongs to the first turn
+    turns: tuple[str, ...]  # user, model, user, ...: always ends with the user
+    constrain: bool = False  # force the reply into the form <result>...</result>
+    repeat: int = 0  # which of `--repeats`, for backends that seed their sampling
+
+    @property
+    def prompt(self) -> str:
+        return self.turns[-1]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    stop: Stop = "stop"
+    input_tokens: int | None = None  # cached ones included
+    output_tokens: int | None = None  # thinking included
+    cached_tokens: int = 0
+    version: str | None = None  # the model that answered, as the server names it
+    picture: bytes | None = None  # a JPEG of what the reader found, for `bench ask --pictures`
+
+
+class BackendError(Exception):
+    """A failure never travels as reply text: raise one of the subclasses."""
+
+
+class TryAgain(BackendError):
+    """A passing fault. `overloaded` also asks the harness to send fewer calls at once."""
+
+    def __init__(self, message: str, after: float | None = None, overloaded: bool = False) -> None:
+        super().__init__(message)
+        self.after = after
+        self.overloaded = overloaded
+
+
+class RequestFailed(BackendError):
+    """This request can't work; others may."""
+
+
+class ModelFailed(BackendError):
+    """This model can't work. Say why and what to do."""
+
+
+class Backend(ABC):
+    """Implement `ask`; the rest has defaults.
+
+    Only `open`, `ask` and `close` may be slow or import a model library. The other methods are
+    called while planning, also when every reply is already stored.
+    """
+
+    local: ClassVar[bool] = True  # computes on this machine, so it gets a process of its own
+    provider: ClassVar[str | None] = None  # who bills for calls, as genai-prices names them
+    takes_prompt: ClassVar[bool] = True  # if not, it is asked once per photo whatever the prompt
+    reads_switches: ClassVar[bool] = True
+    can_constrain: ClassVar[bool] = False
+    operational: ClassVar[frozenset[str]] = frozenset()  # settings that can't change a reply
+
+    def __init__(self, model: Model, overrides: Settings | None = None) -> None:
+        self.model = model
+        self.settings = self.defaults() | (overrides or {})
+
+    def defaults(self) -> Settings:
+        """Every setting that this model takes. One whose value is None is not sent."""
+        return {}
+
+    def obstacle(self) -> str | None:
+        """Why the model can't run here and what would enable it, or None if it can."""
+        return None
+
+    def download_bytes(self) -> int | None:
+        """How much `open` will fetch, or None if that isn't known."""
+        return 0
+
+    def revision(self) -> str | None:
+        """Changes when the model does. None stands for a hash of the backend's source."""
+        return None
+
+    def server(self) -> str | None:
+        """The URL that photos are sent to, if any."""
+        return None
+
+    def capacity(self) -> int:
+        """How many calls in flight keep a local model busy."""
+        return 1
+
+    async def open(self) -> None:  # noqa: B027
+        """Load the weights or connect."""
+
+    @abstractmethod
+    async def ask(self, request: Request) -> Reply: ...
+
+    async def close(self) -> None:  # noqa: B027
+        """Release what `open` took. Also called after a failed `open`."""
+
+
+@runtime_checkable
+class BatchApi(Protocol):
+    """For `--batch`: a provider's deferred, half-price queue. Requests are joined by their ids."""
+
+    batch_limits: tuple[int, int]  # requests, bytes
+
+    async def submit(self, requests: Mapping[str, Request]) -> str:
+        """Queue the requests and return the batch's id."""
+
+    async def collect(self, batch: str) -> Mapping[str, Reply | BackendError] | None:
+        """The outcomes, or None while the batch is still running."""
+
+    async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
+        """Id and size of each batch made after a Unix time, to find one whose id was lost."""

@@ -1,0 +1,1 @@
+"""The `bench` command. Each module reads arguments, calls the API and prints."""

@@ -1,0 +1,45 @@
+"""The entry point: finds the commands, and turns errors into messages and exit statuses."""
+
+import sys
+from importlib.metadata import EntryPoint, entry_points
+
+import click
+
+from dialmark.errors import InputError
+
+COMMANDS = ("run", "ask", "score", "compare", "report", "models", "data")
+
+
+class Commands(click.Group):
+    """Imports a command only when it is used."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*COMMANDS, *sorted(entry_points(group="dialmark.commands").names)]
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name in COMMANDS:
+            return EntryPoint(name, f"dialmark.cli.{name}:{name}", "").load()
+        for plugin in entry_points(group="dialmark.commands", name=name):
+            try:
+                return plugin.load()
+            except Exception as error:
+                click.echo(f"Skipped the broken command plugin {name!r}: {error}", err=True)
+        return None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on `bench ... | head`
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(2)
+        except (KeyboardInterrupt, click.Abort):
+            click.echo("Interrupted. The same command carries on from here.", err=True)
+            sys.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="dialmark")
+def main() -> None:
+    """Find out which model and prompt reads your gauges and switches best."""

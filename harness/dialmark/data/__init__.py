@@ -1,0 +1,1 @@
+"""Samples: label files and photos as users have them."""

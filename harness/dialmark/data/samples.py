@@ -1,0 +1,61 @@
+"""A labelled photo, and a set of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Kind = Literal["continuous", "discrete"]
+Box = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    id: str
+    image: str  # as the label file names it, never an absolute path
+    value: float | None = None
+    range_min: float | None = None
+    range_max: float | None = None
+    unit: str | None = None
+    intervals: tuple[tuple[float, float], ...] = ()  # accepted readings, where the label is those
+    state: str | None = None  # the first name of one of `states`
+    states: tuple[tuple[str, ...], ...] = ()  # each state's names: (("ON", "I"), ("OFF", "O"))
+    type: str | None = None
+    conditions: tuple[str, ...] = ()
+    box: Box | None = None  # left, top, right, bottom in pixels of the upright photo
+    group: str | None = None
+    split: str | None = None
+    question: str | None = None
+    raw_value: str | None = None  # the label as written, for scripts that read it their own way
+    extra: Mapping[str, str] = field(default_factory=dict)  # every other column
+    origin: str = field(default="", compare=False)  # for messages: "labels.csv, row 7"
+
+    @property
+    def kind(self) -> Kind:
+        return "continuous" if self.state is None else "discrete"
+
+    @property
+    def span(self) -> float | None:
+        if self.range_min is None or self.range_max is None:
+            return None
+        return self.range_max - self.range_min
+
+
+@dataclass(frozen=True, slots=True)
+class BadRow:
+    origin: str
+    problem: str
+
+    def __str__(self) -> str:
+        return f"{self.origin}: {self.problem}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    samples: tuple[Sample, ...]
+    bad_rows: tuple[BadRow, ...] = ()
+    layout: str = "dialmark"  # or "rpm-10k", "controls", "measurebench"
+    source: Path | None = None  # the label file; None when read back from an output folder
+    # By sample id: the photo's file, or its bytes where the table embeds them.
+    photos: Mapping[str, Path | bytes] = field(default_factory=dict, repr=False)

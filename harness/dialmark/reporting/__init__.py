@@ -1,0 +1,1 @@
+"""Scores for people: terminal tables, exports and the leaderboard page."""

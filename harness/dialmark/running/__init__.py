@@ -1,0 +1,1 @@
+"""Asking the models: plan, scheduler, retries and budget."""

@@ -1,0 +1,1 @@
+"""From replies to numbers: parsing, judging, metrics, statistics and diagnosis."""

@@ -1,0 +1,1 @@
+"""The output folder: replies, the labels used, and what produced them."""

@@ -1,0 +1,1 @@
+"""Rendered instruments, and disturbances for any photo."""

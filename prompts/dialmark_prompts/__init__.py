@@ -1,0 +1,1 @@
+"""Prompt templates: a folder per strategy, a file per call."""

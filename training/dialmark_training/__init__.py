@@ -1,0 +1,1 @@
+"""Trainers whose output folders are models for `bench run`."""
