@@ -1,0 +1,1 @@
+"""What the `transformers` and `vllm` backends share. Nothing here imports a model library."""

@@ -1,0 +1,101 @@
+"""Planning for an open model: its settings, its download, and whether it can run here."""
+
+from abc import abstractmethod
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from dialmark.backend import Backend, Model, Settings, install_hint
+from dialmark.errors import InputError
+from dialmark_backends.open_models import chat, hub
+from dialmark_backends.open_models.hardware import GB, Device
+from dialmark_backends.open_models.settings import SharedSettings
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+S = TypeVar("S", bound=SharedSettings)
+
+TRUST_ADVICE = "runs code from its repository: read that code, then --set trust_remote_code=true"
+
+
+class OpenModelBackend(Backend, Generic[S]):
+    can_constrain = True
+    extra: ClassVar[str]
+    libraries: ClassVar[tuple[str, ...]]  # what the extra installs
+    schema: type[S]
+
+    def __init__(self, model: Model, overrides: Settings | None = None) -> None:
+        super().__init__(model, overrides)
+        try:
+            chosen = msgspec.convert(self.settings, self.schema)
+        except msgspec.ValidationError as error:
+            problem, _, name = str(error).partition(" - at `$.")
+            raise InputError(
+                f"Bad setting `{name} for {model.name}: {problem}. Correct it with --set."
+            ) from error
+        # What "auto" stands for changes the replies, so it is settled before they are keyed.
+        self.options = self.resolved(chosen)
+        self.settings = msgspec.structs.asdict(self.options)
+
+    def defaults(self) -> Settings:
+        return msgspec.structs.asdict(self.schema())
+
+    @abstractmethod
+    def resolved(self, options: S) -> S:
+        """The settings with each automatic one replaced by its value on this machine."""
+
+    @abstractmethod
+    def hardware_obstacle(self) -> str | None: ...
+
+    def obstacle(self) -> str | None:
+        row, model_id = self.model.row, self.model.id
+        if model_id.startswith(("/", ".", "~")) and not Path(model_id).is_dir():
+            return f"there is no folder {model_id}: give a folder of weights or a hub id"
+        if not all(map(find_spec, self.libraries)):
+            return install_hint(self.extra)
+        if misfit := self.hardware_obstacle():
+            return misfit
+        needs = [*row.get("needs", ()), *(["qwen-vl-utils"] if self.options.max_pixels else [])]
+        if missing := [name for name in needs if not find_spec(name.replace("-", "_"))]:
+            return f"needs more libraries: pip install {' '.join(missing)}"
+        if row.get("remote_code") and not self.options.trust_remote_code:
+            return TRUST_ADVICE
+        if row.get("gated") and not hub.has_token() and not hub.local_folder(model_id):
+            return f"gated: {hub.gated_advice(model_id)}"
+        return None
+
+    def download_bytes(self) -> int | None:
+        if hub.local_folder(self.model.id):
+            return 0
+        if "download_gb" in self.model.row:
+            return round(self.model.row["download_gb"] * GB)
+        return sum(hub.remote_sizes(self.model.id).values())
+
+    def revision(self) -> str | None:
+        # The harness hashes a folder's files itself.
+        return None if Path(self.model.id).is_dir() else hub.commit_of(self.model.id)
+
+    def dtype_on(self, device: Device | None, asked: str) -> str:
+        if asked != "auto":
+            return asked
+        native = device.dtype if device else "bfloat16"  # a device that is on another machine
+        overflows = native == "float16" and not self.model.row.get("float16", True)
+        return "float32" if overflows else native
+
+    def memory_gb(self, dtype: str) -> float:
+        """What the model takes while it runs, or 0 if no catalog row says."""
+        return self.model.row.get("memory_gb", 0) * (2 if dtype == "float32" else 1)
+
+    def misfit(self, needed_gb: float, available_gb: float, device: Device) -> str | None:
+        if needed_gb <= available_gb:
+            return None
+        memory = "GPU memory" if device.kind == "cuda" else "memory"
+        return (
+            f"needs {needed_gb:.0f} GB of {memory} and has {available_gb:.0f}: use a larger machine"
+        )
+
+    def decode_photo(self, jpeg: bytes) -> "Image":
+        return chat.decode_photo(jpeg, self.options.max_pixels, self.model.row.get("patch", 28))

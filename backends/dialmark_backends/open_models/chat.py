@@ -1,0 +1,78 @@
+"""A request as a chat, built the same way for both engines."""
+
+import io
+import re
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any
+
+from dialmark.backend import ModelFailed, RequestFailed, Stop
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# A constrained reply is begun for the model, may not be blank, and ends at a tag or a line's end.
+OPENING, CLOSING = "<result>", "</result>"
+RESULT_START = r" ?[^<\s]"
+RESULT_ENDS = ("<", "\n")
+
+
+def decode_photo(jpeg: bytes, max_pixels: int | None = None, patch: int = 28) -> "Image":
+    """The photo's pixels, cut down to a Qwen pixel budget if there is one."""
+    from PIL import Image
+
+    try:
+        image = Image.open(io.BytesIO(jpeg)).convert("RGB")
+    except OSError as error:
+        raise RequestFailed("The photo is not a readable image.") from error
+    if max_pixels is None:
+        return image
+    from qwen_vl_utils import smart_resize
+
+    try:
+        height, width = smart_resize(image.height, image.width, patch, max_pixels=max_pixels)
+    except ValueError as error:
+        raise RequestFailed(f"The photo doesn't fit the model's pixel budget: {error}") from error
+    return image.resize((width, height), Image.Resampling.BICUBIC)
+
+
+def control_tokens(tokenizer: Any) -> list[str]:
+    """The strings that the tokenizer would read as structure, such as `<image>`."""
+    return [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+
+
+def token_ids(tokenizer: Any, stop_tokens: Sequence[str]) -> list[int]:
+    vocabulary = tokenizer.get_vocab()
+    if unknown := [token for token in stop_tokens if token not in vocabulary]:
+        raise ModelFailed(f"The model has no token {unknown[0]!r}: remove it from stop_tokens.")
+    return [vocabulary[token] for token in stop_tokens]
+
+
+def conversation(
+    turns: Sequence[str], image: dict[str, Any], controls: Collection[str], constrain: bool = False
+) -> list[dict[str, Any]]:
+    """Chat messages for the turns, with the engine's `image` part leading the first."""
+    # Templates put their own space before a reply; a second one derails small models.
+    texts = [_defused(turn.strip() if i % 2 else turn, controls) for i, turn in enumerate(turns)]
+    if constrain:
+        texts.append(OPENING)
+    return [
+        {
+            "role": "assistant" if i % 2 else "user",
+            "content": [*([] if i else [image]), {"type": "text", "text": text}],
+        }
+        for i, text in enumerate(texts)
+    ]
+
+
+def result_field(continuation: str, stop: Stop) -> str:
+    """The whole reply to a constrained request. One that was cut short stays unclosed."""
+    value = re.split("|".join(RESULT_ENDS), continuation)[0]
+    return OPENING + value + (CLOSING if stop == "stop" else "")
+
+
+def _defused(text: str, controls: Collection[str]) -> str:
+    # A question that quotes `<image>` must not ask for a second photo.
+    for token in controls:
+        if token in text:
+            text = text.replace(token, f"{token[0]} {token[1:]}")
+    return text

@@ -1,0 +1,71 @@
+"""Any image-text-to-text model of Hugging Face transformers, on CPU, CUDA or MPS.
+
+Only this file is imported while planning; the package's other modules import torch.
+"""
+
+import asyncio
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from dialmark.backend import Reply, Request
+from dialmark_backends.open_models import hardware
+from dialmark_backends.open_models.backend import OpenModelBackend
+from dialmark_backends.open_models.settings import Count, SharedSettings
+
+if TYPE_CHECKING:
+    from dialmark_backends.transformers.batching import Batcher
+
+
+class TransformersSettings(SharedSettings, frozen=True, kw_only=True):
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    batch_size: Count = 8
+
+
+class TransformersBackend(OpenModelBackend[TransformersSettings]):
+    extra = "local"
+    libraries = ("torch", "transformers", "accelerate")
+    schema = TransformersSettings
+    operational = frozenset({"trust_remote_code"})
+
+    batcher: "Batcher | None" = None
+
+    def resolved(self, options: TransformersSettings) -> TransformersSettings:
+        found = hardware.devices()
+        kind = next(iter(found)) if options.device == "auto" else options.device
+        return replace(options, device=kind, dtype=self.dtype_on(found.get(kind), options.dtype))
+
+    def hardware_obstacle(self) -> str | None:
+        device = hardware.devices().get(self.options.device)
+        if device is None:  # the user named one that only torch can see, such as an AMD GPU
+            return None
+        needed = self.memory_gb(self.options.dtype)
+        return self.misfit(needed, device.memory_gb * device.count, device)
+
+    def capacity(self) -> int:
+        # Spare calls let each batch be made of prompts of about one length.
+        return 3 * self.options.batch_size
+
+    async def open(self) -> None:
+        from dialmark_backends.transformers.batching import Batcher
+        from dialmark_backends.transformers.loading import load_model
+
+        options = self.options
+        model, processor = await asyncio.to_thread(
+            load_model,
+            self.model.id,
+            device=options.device,
+            dtype=options.dtype,
+            chat_template=options.chat_template,
+            trust_remote_code=options.trust_remote_code,
+        )
+        self.batcher = Batcher(model, processor, options, self.decode_photo, 2 * self.capacity())
+
+    async def ask(self, request: Request) -> Reply:
+        assert self.batcher is not None, "open() comes first"
+        return await asyncio.wrap_future(self.batcher.submit(request))
+
+    async def close(self) -> None:
+        if self.batcher is not None:
+            await asyncio.to_thread(self.batcher.close)
+            self.batcher = None

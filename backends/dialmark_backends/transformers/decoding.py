@@ -1,0 +1,176 @@
+"""Write a batch of replies token by token. A finished reply leaves the batch at once."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from transformers import (
+    GenerationConfig,
+    LogitsProcessorList,
+    RepetitionPenaltyLogitsProcessor,
+    TemperatureLogitsWarper,
+    TopKLogitsWarper,
+    TopPLogitsWarper,
+)
+
+from dialmark.backend import ModelFailed, Reply, Stop
+from dialmark_backends.open_models import chat
+from dialmark_backends.open_models.settings import SharedSettings
+
+
+@dataclass
+class Draft:
+    """A reply being written."""
+
+    prompt: list[int]
+    limit: int
+    constrain: bool
+    randomness: torch.Generator
+    tokens: list[int] = field(default_factory=list)
+
+
+class Decoder:
+    def __init__(self, model: Any, tokenizer: Any, settings: SharedSettings) -> None:
+        self.model, self.tokenizer, self.settings = model, tokenizer, settings
+        self.end_tokens = end_tokens(model, tokenizer, settings.stop_tokens or ())
+        self.pad_token = tokenizer.pad_token_id or min(self.end_tokens)
+        self.adjust = _adjustments(settings)
+        # Left in place, the model's own sampling defaults would fill every gap in ours.
+        own = model.generation_config
+        model.generation_config = GenerationConfig(
+            bos_token_id=own.bos_token_id, decoder_start_token_id=own.decoder_start_token_id
+        )
+
+    def replies(
+        self, batch: Mapping[str, Any], drafts: Sequence[Draft]
+    ) -> Iterator[tuple[int, Reply] | None]:
+        """Yield each row's index and reply as it ends, and None after every step."""
+        # generate() sets up each architecture's positions and cache; the loop is ours because
+        # its own carries finished rows to the end and draws all rows from one random stream.
+        tokens, state = self.model.generate(
+            **batch,
+            max_new_tokens=self.settings.max_tokens,
+            pad_token_id=self.pad_token,
+            custom_generate=_prepared_state,
+        )
+        rows = list(range(len(drafts)))
+        while rows:
+            logits, state = self._step(tokens, state, first=not drafts[rows[0]].tokens)
+            chosen = [
+                self._choose(drafts[row], each) for row, each in zip(rows, logits, strict=True)
+            ]
+            tokens = torch.cat([tokens, tokens.new_tensor(chosen)[:, None]], dim=1)
+            going = []
+            for place, row in enumerate(rows):
+                drafts[row].tokens.append(chosen[place])
+                if stop := self._stop(drafts[row]):
+                    yield row, self._reply(drafts[row], stop)
+                else:
+                    going.append(place)
+            if 0 < len(going) < len(rows):
+                keep = tokens.new_tensor(going)
+                tokens, state = tokens[keep], _select(state, keep, len(rows))
+            rows = [rows[place] for place in going]
+            yield None
+
+    def _step(self, tokens: torch.Tensor, state: Any, first: bool) -> tuple[torch.Tensor, Any]:
+        model = self.model
+        inputs = model.prepare_inputs_for_generation(
+            tokens, next_sequence_length=None if first else 1, is_first_iteration=first, **state
+        )
+        outputs = model(**inputs, return_dict=True)
+        state = model._update_model_kwargs_for_generation(
+            outputs, state, is_encoder_decoder=model.config.is_encoder_decoder
+        )
+        state.pop("mm_encoder_outputs", None)
+        return outputs.logits[:, -1].to("cpu", torch.float32), state
+
+    def _choose(self, draft: Draft, logits: torch.Tensor) -> int:
+        if logits.max().isnan():
+            raise ModelFailed(
+                f"The model's numbers overflowed in {self.settings.dtype}: --set dtype=float32."
+            )
+        if draft.constrain and not draft.tokens:
+            allowed = self._result_starts
+            logits = torch.full_like(logits, -torch.inf).index_copy(0, allowed, logits[allowed])
+        if self.adjust:
+            logits = self.adjust(torch.tensor([draft.prompt + draft.tokens]), logits[None])[0]
+        if self.settings.temperature == 0:
+            return int(logits.argmax())
+        return int(torch.multinomial(logits.softmax(-1), 1, generator=draft.randomness))
+
+    def _stop(self, draft: Draft) -> Stop | None:
+        last = draft.tokens[-1]
+        if last in self.end_tokens:
+            return "stop"
+        if draft.constrain and any(end in self._text([last]) for end in chat.RESULT_ENDS):
+            return "stop"
+        return "length" if len(draft.tokens) >= draft.limit else None
+
+    def _reply(self, draft: Draft, stop: Stop) -> Reply:
+        text = self._text([token for token in draft.tokens if token not in self.end_tokens])
+        if draft.constrain:
+            text = chat.result_field(text, stop)
+        return Reply(text, stop, input_tokens=len(draft.prompt), output_tokens=len(draft.tokens))
+
+    def _text(self, tokens: list[int]) -> str:
+        return self.tokenizer.decode(
+            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+
+    @cached_property
+    def _result_starts(self) -> torch.Tensor:
+        """The tokens that a result may begin with."""
+        size = min(len(self.tokenizer), self.model.get_output_embeddings().out_features)
+        texts = self.tokenizer.decode([[token] for token in range(size)], skip_special_tokens=True)
+        start = re.compile(chat.RESULT_START)
+        return torch.tensor([token for token, text in enumerate(texts) if start.match(text)])
+
+
+def end_tokens(model: Any, tokenizer: Any, stop_tokens: Sequence[str] = ()) -> set[int]:
+    own = model.generation_config.eos_token_id
+    tokens = {tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])}
+    return (tokens - {None}) | set(chat.token_ids(tokenizer, stop_tokens))
+
+
+def _adjustments(settings: SharedSettings) -> LogitsProcessorList:
+    """In the order that vLLM applies them."""
+    steps = LogitsProcessorList()
+    if settings.repetition_penalty != 1:
+        steps.append(RepetitionPenaltyLogitsProcessor(settings.repetition_penalty))
+    if settings.temperature > 0:
+        steps.append(TemperatureLogitsWarper(settings.temperature))
+        if settings.top_k:
+            steps.append(TopKLogitsWarper(settings.top_k))
+        if settings.top_p < 1:
+            steps.append(TopPLogitsWarper(settings.top_p))
+    return steps
+
+
+def _prepared_state(
+    model: Any,
+    input_ids: torch.Tensor,
+    logits_processor: Any,
+    stopping_criteria: Any,
+    generation_config: Any,
+    **state: Any,
+) -> tuple[torch.Tensor, dict[str, Any]]:
+    return input_ids, state
+
+
+def _select(state: Mapping[str, Any], keep: torch.Tensor, rows: int) -> Any:
+    """The generation state of the rows that go on."""
+    selected = dict(state)
+    for name, value in state.items():
+        if name == "cache":
+            value.reorder_cache(keep)
+        elif isinstance(value, Mapping):  # an encoder-decoder's encoder outputs
+            selected[name] = type(value)(**_select(value, keep, rows))
+        elif torch.is_tensor(value):
+            axis = -2 if name == "position_ids" else 0  # positions may have several coordinates
+            if value.shape[axis] == rows:
+                selected[name] = value.index_select(axis, keep.to(value.device))
+    return selected

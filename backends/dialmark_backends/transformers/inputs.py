@@ -1,0 +1,81 @@
+"""Turn a photo and its turns into a model's inputs, and several such rows into a batch."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from PIL.Image import Image
+
+from dialmark_backends.open_models import chat
+
+Inputs = dict[str, torch.Tensor]
+
+
+class _ImageProcessorOnce:
+    """Stands in for an image processor that will only ever be shown one photo."""
+
+    def __init__(self, image_processor: Any) -> None:
+        self._image_processor = image_processor
+        self._output: Any = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._output is None:
+            self._output = self._image_processor(*args, **kwargs)
+        return copy.copy(self._output)  # processors pop entries from it
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._image_processor, name)
+
+
+def processor_for_one_photo(processor: Any) -> Any:
+    """A processor that resizes and tiles its photo once, however many prompts it is given."""
+    bound = copy.copy(processor)
+    bound.image_processor = _ImageProcessorOnce(processor.image_processor)
+    return bound
+
+
+def encode_turns(
+    processor: Any,
+    image: Image,
+    turns: Sequence[str],
+    *,
+    constrain: bool = False,
+    processor_arguments: Mapping[str, Any] | None = None,
+    template_arguments: Mapping[str, Any] | None = None,
+) -> Inputs:
+    """One row of inputs that ends where the model's reply begins."""
+    controls = chat.control_tokens(processor.tokenizer)
+    messages = chat.conversation(turns, {"type": "image", "image": image}, controls, constrain)
+    # Templating and tokenising in one call is what keeps the start token from being doubled.
+    inputs = processor.apply_chat_template(
+        messages,
+        add_generation_prompt=not constrain,
+        continue_final_message=constrain,
+        tokenize=True,
+        return_dict=True,
+        return_tensors="pt",
+        processor_kwargs=dict(processor_arguments or {}),
+        **(template_arguments or {}),
+    )
+    return {name: value for name, value in inputs.items() if name != "labels"}
+
+
+def collate(rows: Sequence[Inputs], pad_token_id: int) -> Inputs:
+    """Join rows, padding on the left so that every reply starts at the same position."""
+    width = max(row["input_ids"].shape[1] for row in rows)
+
+    def padded(row: Inputs, name: str) -> torch.Tensor:
+        tensor, length = row[name], row["input_ids"].shape[1]
+        if not _has_entry_per_token(name):
+            return tensor
+        shape = (1, width - length, *tensor.shape[2:])
+        padding = tensor.new_full(shape, pad_token_id if name == "input_ids" else 0)
+        return torch.cat([padding, tensor], dim=1)
+
+    return {name: torch.cat([padded(row, name) for row in rows]) for name in rows[0]}
+
+
+def _has_entry_per_token(name: str) -> bool:
+    masks = ("input_ids", "attention_mask", "cross_attention_mask")
+    return name in masks or name.endswith("token_type_ids")

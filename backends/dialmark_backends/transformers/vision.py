@@ -1,0 +1,64 @@
+"""Run the vision tower once per photo: on a small model it is most of a call's time.
+
+This rests on two things that nearly all of transformers' vision-language models have:
+`get_image_features`, and `mm_encoder_outputs` to hand its result back in place of the pixels.
+"""
+
+import inspect
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import torch
+
+from dialmark_backends.transformers.inputs import Inputs
+
+# The tower's inner states are many times larger than what the language model reads.
+INNER_STATES = ("last_hidden_state", "hidden_states", "attentions")
+
+
+def takes_features(model: Any) -> bool:
+    return "mm_encoder_outputs" in inspect.signature(model.forward).parameters
+
+
+@torch.no_grad()
+def image_features(model: Any, row: Inputs) -> Any:
+    """What the language model sees of the photo in one row of inputs."""
+    tower = model.base_model.get_image_features
+    names = inspect.signature(tower).parameters
+    arguments = on_device({name: row[name] for name in names if name in row}, model)
+    output = tower(**arguments, return_dict=True)
+    return type(output)(**{name: output[name] for name in output if name not in INNER_STATES})
+
+
+def without_pixels(row: Inputs) -> Inputs:
+    """The inputs that are still needed beside the features. Grid sizes set token positions."""
+    return {name: row[name] for name in row if not name.startswith(("pixel_", "image_patches"))}
+
+
+def join_features(features: Sequence[Any]) -> dict[str, Any]:
+    """The `mm_encoder_outputs` of a batch, from the features of each row's photo."""
+    first = features[0]
+    if len(features) == 1:
+        return {"image": type(first)(**first)}  # generate() may write to it
+    joined = {}
+    for name in first:
+        parts = [each[name] for each in features]
+        if name == "pooler_output":
+            joined[name] = _joined(parts)
+        elif name == "deepstack_features":  # one entry for each layer that they enter
+            joined[name] = [_joined(layer) for layer in zip(*parts, strict=True)]
+        else:
+            raise ValueError(f"Image features with {name} can't share a batch.")
+    return {"image": type(first)(**joined)}
+
+
+def on_device(inputs: Inputs, model: Any) -> Inputs:
+    return {
+        name: tensor.to(model.device, model.dtype if tensor.is_floating_point() else None)
+        for name, tensor in inputs.items()
+    }
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    return torch.cat(list(parts)) if torch.is_tensor(parts[0]) else list(chain(*parts))
