@@ -1,0 +1,111 @@
+"""What each result asks: written before the first call, and joined with the replies on loading."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from dialmark.data.samples import Sample
+from dialmark.store.files import digest, slug
+from dialmark.store.folder import OutputFolder
+from dialmark.store.labels import StoredLabels
+from dialmark.store.records import Setup
+from dialmark.store.replies import Chain
+
+
+class Asked(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    prompts: int  # an index into the manifest's `prompts`
+    inputs: str  # shows whether the sample has changed since
+
+
+class Manifest(msgspec.Struct):
+    setup: Setup
+    dataset: str
+    reader: str  # names the reply log
+    repeats: int
+    provenance: dict[str, Any]
+    seen_in_training: int = 0
+    prompts: list[tuple[str, ...]] = []
+    samples: dict[str, Asked] = {}
+
+    @property
+    def id(self) -> str:
+        setup = self.setup
+        identity = digest(
+            *(setup.model, self.reader, setup.prompt, setup.prompt_hash, setup.hints),
+            *(setup.constrain, setup.max_side, self.dataset),
+        )
+        return f"{slug(setup.model)}-{slug(setup.prompt)}-{identity[:10]}"
+
+    def chains(self, sample: Sample, photo: str) -> list[Chain] | None:
+        """A chain per repeat, or None if the sample is no longer the one that was asked about."""
+        asked = self.samples[sample.id]
+        if asked.inputs != self._inputs(sample, photo):
+            return None
+        prompts = self.prompts[asked.prompts]
+        return [Chain(photo, prompts, k, self.setup.constrain) for k in range(self.repeats)]
+
+    def fill(self, labels: StoredLabels, prompts: Mapping[str, tuple[str, ...]]) -> None:
+        """Record the rendered prompts, given by sample id."""
+        index = {texts: i for i, texts in enumerate(dict.fromkeys(prompts.values()))}
+        self.prompts = list(index)
+        self.samples = {
+            s.id: Asked(index[prompts[s.id]], self._inputs(s, labels.photos[s.id]))
+            for s in labels.samples
+            if s.id in prompts
+        }
+
+    def _inputs(self, sample: Sample, photo: str) -> str:
+        return digest(photo, sample.question, hinted(sample, self.setup.hints))[:12]
+
+
+def hinted(sample: Sample, hints: Sequence[str]) -> dict[str, Any]:
+    """The parts of a label that `--hints` lets a model see; None for the others."""
+    ranged = "range" in hints and sample.span is not None
+    # Sorted, because a label file may list the true state first.
+    states = tuple(sorted(names[0] for names in sample.states)) if "states" in hints else ()
+    return {
+        "range_min": sample.range_min if ranged else None,
+        "range_max": sample.range_max if ranged else None,
+        "unit": sample.unit if "unit" in hints else None,
+        "states": states or None,
+    }
+
+
+def read_manifests(folder: OutputFolder) -> Iterator[Manifest]:
+    for file in sorted((folder.path / "results").glob("[!.]*.json")):
+        yield folder.read(file, Manifest)
+
+
+def save_manifest(folder: OutputFolder, manifest: Manifest) -> None:
+    folder.write(_file(folder, manifest), manifest)
+
+
+def answered_earlier(
+    folder: OutputFolder, manifest: Manifest, labels: StoredLabels
+) -> dict[str, tuple[str, ...]]:
+    """The prompts of the samples that this result has finished, which a smaller `--limit` keeps."""
+    if not _file(folder, manifest).exists():
+        return {}
+    earlier = folder.read(_file(folder, manifest), Manifest)
+    earlier.repeats = manifest.repeats
+    replies = folder.replies(manifest.reader)
+    return {
+        sample.id: chains[0].prompts
+        for sample in labels.samples
+        if sample.id in earlier.samples
+        and (chains := earlier.chains(sample, labels.photos[sample.id]))
+        and all(replies.follow(chain)[1] is None for chain in chains)
+    }
+
+
+def drop_unanswered(folder: OutputFolder) -> None:
+    """Forget results whose model never replied, so that a mistyped name doesn't stay for good."""
+    for manifest in read_manifests(folder):
+        if not folder.replies(manifest.reader).replies:
+            _file(folder, manifest).unlink()
+
+
+def _file(folder: OutputFolder, manifest: Manifest) -> Path:
+    return folder.path / "results" / f"{manifest.id}.json"

@@ -1,0 +1,64 @@
+"""Putting the results of several output folders side by side."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from itertools import count
+
+from dialmark.store.records import Result
+
+
+def merge(known: Sequence[Result], added: Sequence[Result], origin: str) -> list[Result]:
+    """Results on the same photos and labels come to share a dataset; no others share a name."""
+    merged = list(known)
+    for name in dict.fromkeys(result.dataset.name for result in added):
+        newcomers = [result for result in added if result.dataset.name == name]
+        own = newcomers[0]
+        twin = next((result for result in known if _same_data(result, own)), None)
+        if twin is None:
+            taken = {result.dataset.name for result in merged}
+            dataset = replace(own.dataset, name=_unused(name, origin, taken))
+            thumbnails = own.thumbnails
+        else:
+            twin = merged[known.index(twin)]
+            samples = {s.id: s for s in (*twin.dataset.samples, *own.dataset.samples)}
+            dataset = replace(twin.dataset, samples=tuple(samples.values()))
+            thumbnails = {**own.thumbnails, **twin.thumbnails}
+        for result in newcomers:
+            _add(merged, replace(result, dataset=dataset), origin)
+        merged = [
+            replace(result, dataset=dataset, thumbnails=thumbnails)
+            if result.dataset.name == dataset.name
+            else result
+            for result in merged
+        ]
+    return merged
+
+
+def _add(merged: list[Result], result: Result, origin: str) -> None:
+    """A copy of a result is left out. The same setup with other replies stays, renamed."""
+    rivals = [other for other in merged if other.dataset.name == result.dataset.name]
+    twins = [other for other in rivals if other.setup == result.setup]
+    if any(twin.attempts == result.attempts for twin in twins):
+        return
+    if twins:
+        model = _unused(result.setup.model, origin, {other.setup.model for other in rivals})
+        result = replace(result, setup=replace(result.setup, model=model))
+    merged.append(replace(result, id=_unused(result.id, origin, {other.id for other in merged})))
+
+
+def _same_data(a: Result, b: Result) -> bool:
+    """One's samples are among the other's, as with two values of `--limit`."""
+    few, many = sorted((a, b), key=lambda result: len(result.dataset.samples))
+    samples = {sample.id: sample for sample in many.dataset.samples}
+    # A thumbnail is named after its photo's content.
+    return all(
+        samples.get(s.id) == s and few.thumbnails[s.id].name == many.thumbnails[s.id].name
+        for s in few.dataset.samples
+    )
+
+
+def _unused(name: str, origin: str, taken: Container[str]) -> str:
+    if name not in taken:
+        return name
+    names = (f"{name} ({origin})" if n == 1 else f"{name} ({origin} {n})" for n in count(1))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,95 @@
+"""One reader's replies, each under a hash of all that could change it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from dialmark.backend import Stop
+from dialmark.store.files import Journal, digest, read_journal
+from dialmark.store.records import Call
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """The calls to make about one photo, each seeing the replies before it."""
+
+    photo: str  # the photo's digest
+    prompts: tuple[str, ...]
+    repeat: int = 0
+    constrain: bool = False  # holds for the last call
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A call of a chain that has no reply yet."""
+
+    key: str
+    turns: tuple[str, ...]
+    constrain: bool
+
+
+class StoredReply(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    key: str
+    text: str
+    stop: Stop = "stop"
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
+    version: str | None = None
+
+    def as_call(self, prompt: str) -> Call:
+        fields = msgspec.structs.asdict(self)
+        del fields["key"]
+        return Call(prompt=prompt, **fields)
+
+
+class StoredError(msgspec.Struct, frozen=True):
+    key: str
+    error: str
+
+
+class ReplyLog:
+    """`reader` names the model, revision, server and settings; a step's key adds the rest."""
+
+    def __init__(self, folder: Path, reader: str) -> None:
+        self.reader = reader
+        self._reply_file = Journal(folder / "replies" / f"{reader}.jsonl")
+        self._error_file = Journal(folder / "errors" / f"{reader}.jsonl")
+        self.replies: dict[str, StoredReply] = {}
+        for reply in read_journal(self._reply_file.path, StoredReply):
+            self.replies.setdefault(reply.key, reply)  # later steps were built on the first
+        self.errors = {e.key: e.error for e in read_journal(self._error_file.path, StoredError)}
+
+    def follow(self, chain: Chain) -> tuple[list[StoredReply], Step | None]:
+        """The replies that a chain has, and the call to make next unless it is finished."""
+        replies: list[StoredReply] = []
+        turns: tuple[str, ...] = ()
+        for number, prompt in enumerate(chain.prompts, 1):
+            turns += (prompt,)
+            constrain = chain.constrain and number == len(chain.prompts)
+            key = digest(self.reader, chain.photo, turns, constrain, chain.repeat)
+            reply = self.replies.get(key)
+            if reply is None:
+                return replies, Step(key, turns, constrain)
+            replies.append(reply)
+            if reply.stop == "refusal" or (reply.stop == "length" and not reply.text.strip()):
+                break  # later calls would have nothing to build on
+            turns += (reply.text,)
+        return replies, None
+
+    def add(self, reply: StoredReply) -> None:
+        if reply.key not in self.replies:
+            self._reply_file.append(reply)
+            self.replies[reply.key] = reply
+
+    def add_error(self, key: str, error: str) -> None:
+        """Why a call has no reply. It is asked again by the next run."""
+        if self.errors.get(key) != error:
+            self._error_file.append(StoredError(key, error))
+            self.errors[key] = error
+
+    def close(self) -> None:
+        self._reply_file.close()
+        self._error_file.close()
