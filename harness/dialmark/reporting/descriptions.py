@@ -1,0 +1,206 @@
+"""How each metric, status and cause is named, explained and written, for every table and page."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dialmark.data.samples import Kind
+from dialmark.scoring.rules import DEFAULT_RULES, Rules
+
+UNDEFINED = "–"
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    title: str
+    explanation: str
+    better: Literal["higher", "lower"] = "higher"
+    style: Literal["percent", "decimal", "quantity"] = "percent"
+    valid_only: bool = False  # taken over the valid replies, so always show coverage beside it
+
+    def digits(self, value: float | None) -> str:
+        """The value without a percent sign."""
+        if value is None:
+            return UNDEFINED
+        shown = 100 * value if self.style == "percent" else value
+        if abs(shown) >= 1e5:
+            return f"{shown:.1e}"
+        if self.style == "quantity":
+            return f"{shown:.0f}" if abs(shown) >= 1000 else f"{shown:.3g}"
+        return f"{shown:z.1f}" if self.style == "percent" else f"{shown:z.3f}"
+
+    def format(self, value: float | None) -> str:
+        return self.digits(value) + ("%" if self.style == "percent" and value is not None else "")
+
+
+def describe(rules: Rules = DEFAULT_RULES) -> dict[str, Metric]:
+    """Every metric by key, explained with the thresholds of these rules."""
+    eps, theta = f"{100 * rules.eps:g}%", f"{100 * rules.theta:g}%"
+
+    def share(key: str, title: str, explanation: str) -> Metric:
+        return Metric(key, title, explanation)
+
+    def error(key: str, title: str, explanation: str) -> Metric:
+        return Metric(key, title, explanation, "lower", "decimal", valid_only=True)
+
+    def score(key: str, title: str, explanation: str, valid_only: bool = False) -> Metric:
+        return Metric(key, title, explanation, "higher", "decimal", valid_only)
+
+    metrics = [
+        share("coverage", "Coverage", "Share of the samples that got a usable answer."),
+        share("acc_eps", "Acc-ε", f"Share of the samples read to within {eps} of the span."),
+        share(
+            "acc_theta",
+            "Acc-θ",
+            f"Share of the samples off by less than {theta} of the true value. "
+            "Labels of zero are left out.",
+        ),
+        share("within_5pct", "Within 5%", "Share of the samples read to within 5% of the span."),
+        share(
+            "interval_acc", "In interval", "Share of the samples read inside the accepted interval."
+        ),
+        Metric(
+            "nmae",
+            "nMAE",
+            "Mean error as a share of the span. An invalid reply counts as the whole span.",
+            "lower",
+        ),
+        Metric(
+            "mae",
+            "MAE",
+            "Mean error of the valid readings in the label's unit, so large scales weigh most.",
+            "lower",
+            "quantity",
+            valid_only=True,
+        ),
+        error("ref", "Ref", "Mean error of the valid readings as a fraction of the span."),
+        error(
+            "rel",
+            "Rel",
+            "Mean error of the valid readings as a fraction of the true value. "
+            "Labels of zero are left out.",
+        ),
+        error("nrmse", "nRMSE", "Root mean square error of the valid readings, over the span."),
+        score(
+            "r2",
+            "R²",
+            "How much of the variation in the pointer's position the valid readings explain: "
+            "1 is all, 0 is no better than the mean position.",
+            valid_only=True,
+        ),
+        error("cv_rmsd", "CV-RMSD", "nRMSE divided by the pointer's mean position on the scale."),
+        Metric(
+            "extreme_rate",
+            "Extreme",
+            "Share of the valid readings off by more than 20% of the span. "
+            "Readings that are off the scale are counted separately.",
+            "lower",
+            valid_only=True,
+        ),
+        Metric(
+            "out_of_range_rate",
+            "Off scale",
+            "Share of the samples read more than 10% of the span beyond either end of the scale.",
+            "lower",
+        ),
+        share(
+            "value_acc",
+            "Value-Acc",
+            "Share of the samples read to within 0.5 units or 1% of the true value, whichever is "
+            "more. That is half of a 0–1 MPa dial: use it only to compare with its paper.",
+        ),
+        share("value_acc_strict", "Value-Acc strict", "Value-Acc with 0.25 units or 0.5%."),
+        share("value_acc_loose", "Value-Acc loose", "Value-Acc with 1 unit or 2%."),
+        share(
+            "type_acc",
+            "Type-Acc",
+            "Share of the samples labelled with a type whose reply names it. "
+            "Undefined under a prompt that doesn't ask for the type.",
+        ),
+        share("unit_acc", "Unit-Acc", "Share of the samples with a unit whose reply uses it."),
+        share("joint_acc", "Joint-Acc", "Share of the samples right in type, unit and Value-Acc."),
+        share("accuracy", "Accuracy", "Share of the samples answered with the right state."),
+        score(
+            "mcc",
+            "MCC",
+            "Matthews correlation of answers and labels, 1 at best. Telling the kinds of switch "
+            "apart already lifts it above 0, so compare it with the best constant's.",
+        ),
+        share("precision", "Precision", "How often an answer is right, averaged over the states."),
+        share("recall", "Recall", "How often a state is found, averaged over the states."),
+        share("f1", "F1", "Harmonic mean of precision and recall, averaged over the states."),
+        Metric(
+            "accuracy_answered",
+            "Accuracy answered",
+            "Accuracy over the valid replies only.",
+            valid_only=True,
+        ),
+        score("mcc_answered", "MCC answered", "MCC over the valid replies only.", valid_only=True),
+    ]
+    return {metric.key: metric for metric in metrics}
+
+
+@dataclass(frozen=True)
+class ColumnSet:
+    title: str
+    continuous: tuple[str, ...]
+    discrete: tuple[str, ...] = ("accuracy", "mcc", "f1", "coverage")
+
+    def keys(self, kind: Kind, ranked_by: str) -> tuple[str, ...]:
+        """The columns of one table: the ranking metric comes first in every set."""
+        return tuple(dict.fromkeys([ranked_by, *getattr(self, kind)]))
+
+
+COLUMN_SETS = {
+    "default": ColumnSet("Overview", ("acc_eps", "acc_theta", "nmae", "mae", "coverage")),
+    "dialbench": ColumnSet("DialBench", ("acc_eps", "acc_theta", "ref", "rel", "coverage")),
+    "controls": ColumnSet(
+        "Industrial controls paper",
+        (
+            *("within_5pct", "ref", "nrmse", "rel", "r2", "cv_rmsd"),
+            *("extreme_rate", "out_of_range_rate", "coverage"),
+        ),
+        ("accuracy_answered", "mcc_answered", "precision", "recall", "f1", "coverage"),
+    ),
+    "peft": ColumnSet(
+        "Staged PEFT paper",
+        (
+            *("type_acc", "unit_acc", "value_acc", "value_acc_strict", "value_acc_loose"),
+            *("joint_acc", "mae", "nmae", "coverage"),
+        ),
+    ),
+}
+
+STATUSES = {
+    "ok": "a usable answer",
+    "no_answer": "no answer",
+    "ambiguous": "several answers, none final",
+    "refused": "refused or filtered",
+    "truncated": "cut off by the token limit",
+    "wrong_unit": "a unit of another quantity",
+    "out_of_range": "off the scale",
+    "unknown_state": "not one of the states",
+    "error": "no reply",
+}
+
+CAUSES = {
+    "copied_example": "copied from the prompt's example",
+    "wrong_unit": "right number, wrong unit",
+    "sign": "wrong sign",
+    "factor_10": "factor of 10",
+    "factor_100": "factor of 100",
+    "factor_1000": "factor of 1000",
+    "backwards": "scale read backwards",
+    "round_number": "snapped to a round number",
+    "near_miss": "near miss",
+    "unexplained": "no clear cause",
+}
+
+CONSTANT = (
+    "The best constant knows each sample's unit or set of states and never looks at the photo. "
+    "A model that doesn't beat it has shown nothing."
+)
+RPM_10K = (
+    "The open models in DialBench's published table were fine-tuned on RPM-10K, so a zero-shot "
+    "result is not comparable with theirs."
+)

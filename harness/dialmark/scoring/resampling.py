@@ -1,0 +1,134 @@
+"""The bootstrap and the permutation test, on rows that each sum up one group of samples."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from dialmark.scoring.metrics import Array
+
+Interval = tuple[float, float]
+
+RESAMPLES = 10_000
+SEED = 0
+_BLOCK = 256
+_Z = 1.959963984540054
+_LONGEST_CONVOLUTION = 50_000
+
+
+def resampled_sums(rows: Array) -> Array:
+    """The column sums of each bootstrap resample of the rows."""
+    rows, columns = _distinct_columns(rows)
+    as_bytes = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
+    _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
+    if len(first) > max(12, rows.size // 1000):
+        return _weighted_sums(rows, _draw_counts)[:, columns]
+    # With few kinds of row, it is enough to draw how often each kind comes up.
+    draws = np.random.default_rng(SEED).multinomial(len(rows), counts / len(rows), RESAMPLES)
+    return (draws @ rows[first].astype(float))[:, columns]
+
+
+def half_sums(rows: Array) -> Array:
+    """The column sums of random subsets that hold each row with probability one half."""
+    rows, columns = _distinct_columns(rows)
+    return _weighted_sums(rows, _coin_flips)[:, columns]
+
+
+def _distinct_columns(rows: Array) -> tuple[Array, list[int]]:
+    """Many terms coincide, for instance when every sample has a range."""
+    seen: dict[bytes, int] = {}
+    columns = [seen.setdefault(column.tobytes(), len(seen)) for column in rows.T]
+    return np.ascontiguousarray(rows[:, np.unique(columns, return_index=True)[1]]), columns
+
+
+@np.errstate(all="ignore")
+def _weighted_sums(rows: Array, weights_for: Callable[[int], Array]) -> Array:
+    """Deals the rows at random into equal blocks, which share one matrix of random weights.
+
+    Drawing a weight for each of 100,000 rows 10,000 times would take longer than all the rest of
+    scoring. Here each block takes other rows of the matrix, so within a resample the blocks are
+    independent. Resampling within blocks narrows an interval by about 0.2%, well below its Monte
+    Carlo error. Rows of zeros fill the last places, which no ratio of sums notices.
+    """
+    blocks = math.ceil(len(rows) / _BLOCK)
+    size = math.ceil(len(rows) / blocks)
+    dealt = np.zeros((size * blocks, rows.shape[1]), dtype=np.float32)
+    dealt[: len(rows)] = rows[np.random.default_rng(SEED).permutation(len(rows))]
+    weights = weights_for(size)
+    sums = np.zeros((RESAMPLES, rows.shape[1]))
+    for block in range(blocks):
+        sums += np.roll(weights @ dealt[block::blocks], block, axis=0)
+    return sums
+
+
+@lru_cache(maxsize=2)
+def _draw_counts(size: int) -> Array:
+    """How often each of `size` rows is drawn in each resample."""
+    random = np.random.default_rng(SEED)
+    counts = np.empty((RESAMPLES, size), dtype=np.float32)
+    for chunk in np.split(counts, 100):  # small enough to stay in the processor's cache
+        draws = random.integers(size, size=chunk.shape, dtype=np.uint16)
+        cells = draws + np.arange(len(chunk))[:, None] * size
+        chunk[:] = np.bincount(cells.ravel(), minlength=chunk.size).reshape(chunk.shape)
+    return counts
+
+
+def _coin_flips(size: int) -> Array:
+    flips = np.random.default_rng(SEED).integers(2, size=(RESAMPLES, size), dtype=bool)
+    return flips.astype(np.float32)
+
+
+def percentile_interval(values: Array) -> Interval | None:
+    """The middle 95% of the resamples in which the metric is defined."""
+    values = np.sort(values[np.isfinite(values)])
+    if not len(values):
+        return None
+    tail = int(0.025 * len(values))
+    # The sums are in single precision: further digits would be noise.
+    return float(f"{values[tail]:.6g}"), float(f"{values[-1 - tail]:.6g}")
+
+
+def wilson(share: float, trials: int) -> Interval:
+    centre = share + _Z**2 / (2 * trials)
+    margin = _Z * math.sqrt(share * (1 - share) / trials + (_Z / (2 * trials)) ** 2)
+    scale = 1 + _Z**2 / trials
+    return abs(round((centre - margin) / scale, 12)), round((centre + margin) / scale, 12)
+
+
+def tail_p(differences: Array) -> float:
+    """Twice the bootstrap's smaller tail on either side of zero."""
+    differences = differences[np.isfinite(differences)]
+    return min(1.0, 2 * float(min(np.mean(differences <= 0), np.mean(differences >= 0))))
+
+
+def sampled_p(permuted: Array, observed: float) -> float:
+    """The share of random permutations that differ at least as much as what was observed."""
+    as_large = np.count_nonzero(~(abs(permuted) < abs(observed) * (1 - 1e-5)))
+    return (int(as_large) + 1) / (len(permuted) + 1)
+
+
+def sign_flip_p(differences: Array) -> float:
+    """The two-sided p of a paired permutation test on the groups' differences.
+
+    Exact where they are whole numbers, and so the sign test where each is a win, a loss or a tie.
+    """
+    whole = np.rint(differences).astype(int)
+    sizes, counts = np.unique(abs(whole[whole != 0]), return_counts=True)
+    total = int(sizes @ counts)
+    if not np.allclose(whole, differences) or (len(sizes) > 1 and total > _LONGEST_CONVOLUTION):
+        observed = float(differences.sum())
+        return sampled_p(observed - 2 * half_sums(differences[:, None])[:, 0], observed)
+
+    chances = np.ones(1)  # that the positive differences add up to 0, 1, 2, ...
+    for size, count in zip(sizes, counts, strict=True):
+        spaced = np.zeros(size * count + 1)
+        spaced[::size] = _fair_binomial(count)
+        chances = np.convolve(chances, spaced)
+    tail = chances[: (total - abs(int(whole.sum()))) // 2 + 1].sum()
+    return min(1.0, float(f"{2 * tail:.10g}"))
+
+
+def _fair_binomial(trials: int) -> Array:
+    steps = np.log(np.arange(trials, 0, -1) / np.arange(1, trials + 1))
+    return np.exp(np.concatenate([[0], np.cumsum(steps)]) - trials * math.log(2))
