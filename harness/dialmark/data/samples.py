@@ -26,7 +26,8 @@ class Sample:
     group: str | None = None
     split: str | None = None
     question: str | None = None
-    raw_value: str | None = None  # the label as written, for scripts that read it their own way
+    # The label as written, for scripts that read it their own way.
+    raw_value: str | None = field(default=None, compare=False)
     extra: Mapping[str, str] = field(default_factory=dict)  # every other column
     origin: str = field(default="", compare=False)  # for messages: "labels.csv, row 7"
 

@@ -1,0 +1,50 @@
+"""Options that mean the same in every command. Each is a decorator."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """The callback of a repeatable KEY=VALUE option."""
+    parsed = {}
+    for pair in given:
+        key, equals, value = pair.partition("=")
+        if not (key.strip() and equals):
+            raise click.BadParameter(f"{pair!r} is not of the form {param.metavar}.")
+        parsed[key.strip()] = value
+    return parsed
+
+
+def dataset_option(
+    *, required: bool = False, help: str = "A label file, or the folder that holds one."
+) -> Callable[[Command], Command]:
+    """Passes `dataset: Path | None`."""
+    kind = click.Path(path_type=Path)
+    return click.option("--dataset", type=kind, metavar="PATH", required=required, help=help)
+
+
+split_option = click.option(
+    "--split", metavar="NAME", help='Use only this split, such as "test"; or "all" of them.'
+)
+column_option = click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=HEADER",
+    callback=pairs,
+    help="The column that holds a field, such as value=Ablesung. Repeatable.",
+)
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Use a random N samples. A larger N keeps the same ones and adds more.",
+)
+seed_option = click.option(
+    "--seed", type=int, default=0, show_default=True, help="Fixes every random choice."
+)

@@ -1,0 +1,200 @@
+"""Read one cell of a label: text, a quantity, a range, a list or a box."""
+
+import ast
+import datetime
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, Literal
+
+from dialmark.data.samples import Box
+
+# What a file's unambiguous numbers show the decimal mark to be. "?" is a file that shows nothing
+# but may be continental; "" is one that shows nothing and has no sign of that.
+DecimalMark = Literal[".", ",", "?", ""]
+Quantity = tuple[float, str | None]
+
+_PLACEHOLDERS = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+_DIGITS = r"(?:\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|[.,]\d+)(?:[eE][+-]?\d+)?"
+_NUMBER = rf"(?:[+-] ?)?{_DIGITS}"
+# Starts with a letter or a sign of its own; its only digits are those of m3/h, cm^2, H2O or 1/min.
+_UNIT = r"(?:[^\W\d_]|[°%‰]|1/(?=[^\W\d]))(?:[^\d]|(?<=[^\W\d]|\^)[23](?![\d.,]))*?"
+_ABOUT = r"(?:(?:~|≈|about|around|approx\.?|approximately|ca\.?|约|大约) ?)?"
+_QUANTITY = re.compile(rf"{_ABOUT}({_NUMBER}) ?({_UNIT})?\.?", re.IGNORECASE)
+_RANGE = re.compile(
+    rf"[\[(]?({_NUMBER}) ?({_UNIT})?? ?(?:-|~|\.\.\.?|to|bis|;|, |/) ?({_NUMBER})[\])]? ?({_UNIT})?"
+)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
+_SIGNS = str.maketrans(dict.fromkeys("−–—‐‑", "-") | {"º": "°", "˚": "°"})
+
+
+class CellError(ValueError):
+    """Why a cell makes its row a bad one."""
+
+
+def text(cell: Any) -> str:
+    """A cell as it would stand in a CSV file."""
+    if type(cell) is str:
+        return cell.strip()
+    if cell is None or cell != cell:
+        return ""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))  # a spreadsheet's 7 arrives as 7.0
+    if isinstance(cell, list | dict | bool):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return "" if isinstance(cell, bytes) else str(cell)
+
+
+def is_blank(cell: Any) -> bool:
+    """Empty, or what people and programs write for nothing. Never asked of a state or an id."""
+    return cell is None or text(cell).lower() in _PLACEHOLDERS
+
+
+def _plain(cell: str) -> str:
+    if not cell.isascii():
+        # Superscripts stay, or 10³ would become 103.
+        cell = "".join(
+            sign if sign in "¹²³µ" else unicodedata.normalize("NFKC", sign)
+            for sign in cell.translate(_SIGNS)
+        )
+    return " ".join(cell.split())
+
+
+def decimal_mark(cells: Iterable[str], semicolons: bool) -> DecimalMark:
+    marks = set()
+    for number in re.findall(r"\d*(?:[.,]\d+)+", "\n".join(cells)):
+        mark = "." if number.rfind(".") > number.rfind(",") else ","
+        if number.count(mark) == 1 and not _GROUPED.fullmatch(number):
+            marks.add(mark)
+    if len(marks) == 1:
+        return "." if "." in marks else ","
+    return "?" if marks or semicolons else ""
+
+
+def _number(written: str, mark: DecimalMark) -> float:
+    digits = re.sub("[ '’]", "", written)
+    grouped = _GROUPED.fullmatch(digits.lstrip("+-"))
+    if grouped and digits.count(grouped[1]) > 1:
+        digits = digits.replace(grouped[1], "")
+    elif grouped and grouped[1] != (mark or "."):
+        if (grouped[1], mark) != (",", "."):
+            whole, decimal = digits.replace(grouped[1], ""), float(digits.replace(",", "."))
+            raise CellError(f"could be {whole} or {decimal:g}. Write it as one of those")
+        digits = digits.replace(",", "")
+    elif "." in digits and "," in digits:
+        whole, _, fraction = digits.rpartition(max(".,", key=digits.rfind))
+        if _GROUPED.fullmatch(whole.lstrip("+-")):
+            digits = f"{re.sub('[.,]', '', whole)}.{fraction}"
+    try:
+        return _finite(float(digits.replace(",", ".")))
+    except ValueError:
+        raise CellError("is not one number") from None
+
+
+def _finite(number: float) -> float:
+    if not abs(number) < 1e100:
+        raise CellError("is not a finite number")
+    return float(number) + 0.0  # -0 is 0
+
+
+def quantity(cell: Any, mark: DecimalMark) -> Quantity | None:
+    """One number, and the unit if the cell has one."""
+    if type(cell) is str:
+        return _written_quantity(cell, mark)
+    if is_blank(cell):
+        return None
+    if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
+        raise CellError("was turned into a date by the spreadsheet. Format the column as text")
+    return _written_quantity(text(cell), ".")
+
+
+@lru_cache(maxsize=8192)
+def _written_quantity(cell: str, mark: DecimalMark) -> Quantity | None:
+    if is_blank(cell):
+        return None
+    cell = _plain(cell)
+    if len(cell) < 100 and (match := _QUANTITY.fullmatch(cell)):
+        return _number(match[1], mark), match[2]
+    count = len(re.findall(r"\d+(?:[.,]\d+)*", cell))
+    problems = {0: "holds no number", 1: "is not a plain number with an optional unit"}
+    raise CellError(problems.get(count, f"holds {count} numbers, not one"))
+
+
+def scale(cell: Any, mark: DecimalMark) -> tuple[Quantity | None, Quantity] | None:
+    """A range's two ends, or only its span."""
+    if isinstance(cell, dict):
+        cell = [cell.get("min"), cell.get("max")]
+    elif isinstance(cell, str) and cell.lstrip().startswith("["):
+        cell = _literal(cell)
+    if isinstance(cell, list):
+        ends = [quantity(end, mark) for end in cell]
+        if len(ends) != 2 or ends[0] is None or ends[1] is None:
+            raise CellError("is not a range such as 0-1.6")
+        return ends[0], ends[1]
+    written = _plain(text(cell))
+    if type(cell) is str and len(written) < 100:
+        if match := _RANGE.fullmatch(written):
+            return (_number(match[1], mark), match[2]), (_number(match[3], mark), match[4])
+        if written.startswith(("±", "+/-")) and (end := quantity(written.lstrip("±+/-"), mark)):
+            return (-end[0], end[1]), end
+    span = quantity(cell, mark)
+    return span and (None, span)
+
+
+def _literal(cell: str) -> Any:
+    """A list as JSON or pandas writes it into a cell; anything else stays text."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            return parse(cell.strip())
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return cell
+
+
+def items(cell: Any, separators: str = "|;,") -> tuple[str, ...]:
+    """A list, or text split at the first of `separators` that it holds."""
+    if type(cell) is str:
+        return _written_items(cell.strip(), separators)
+    return tuple(filter(None, map(text, cell if isinstance(cell, list) else [cell])))
+
+
+@lru_cache(maxsize=8192)
+def _written_items(cell: str, separators: str) -> tuple[str, ...]:
+    if cell.startswith("[") and isinstance(listed := _literal(cell), list):
+        return items(listed)
+    separator = next((sign for sign in separators if sign in cell), "|")
+    return items(cell.split(separator))
+
+
+def box(cell: Any) -> Box | None:
+    if is_blank(cell):
+        return None
+    if isinstance(cell, dict):
+        cell = [cell.get(edge) for edge in ("left", "top", "right", "bottom")]
+    written = text(cell).strip("[]() ").replace('"', "")
+    try:
+        left, top, right, bottom = (_finite(float(n)) for n in re.split(r"[\s,;|]+", written))
+    except ValueError:
+        raise CellError("is not four numbers: left top right bottom") from None
+    if max(right, bottom) <= 1:
+        raise CellError("is in fractions of the photo. Give it in pixels")
+    if left >= right or top >= bottom:
+        raise CellError("is empty. Give left top right bottom, not a width and a height")
+    return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+
+
+def intervals(cell: Any) -> tuple[tuple[float, float], ...]:
+    """Accepted readings: [[low, high], ...]."""
+    if is_blank(cell):
+        return ()
+    if re.search(r"\d:\d", text(cell)):
+        raise CellError("is a time of day, which can't be scored as a reading")
+    try:
+        listed = _literal(cell) if isinstance(cell, str) else cell
+        pairs = [sorted(_finite(float(end)) for end in pair) for pair in listed]
+        return tuple((low, high) for low, high in pairs)
+    except (ValueError, TypeError):
+        raise CellError("is not a list of intervals such as [[4.1, 4.3]]") from None

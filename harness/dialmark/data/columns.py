@@ -1,0 +1,112 @@
+"""The names that people give to columns."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from dialmark.errors import InputError
+
+# Compared without case, spaces or punctuation. The first of a line is our own name.
+_SYNONYMS = (
+    "image filename file image_path image_file image_name image_filename img img_path img_name"
+    " photo photo_path photo_file picture file_path path image_id",
+    "id sample_id question_id",
+    "value reading reading_value annotated_value reading_gt gt_reading gt_value true_value"
+    " true_reading ground_truth gt label",
+    "range_min min min_value value_min scale_min min_scale min_range minimum",
+    "range_max max max_value value_max scale_max max_scale max_range maximum full_scale",
+    "range scale_range span",
+    "unit units uom",
+    "intervals",
+    "evaluator_kwargs",
+    "state annotated_state true_state switch_state",
+    "states available_states possible_states",
+    "type instrument_type gauge_type control_type image_type",
+    "conditions condition environment_conditions",
+    "box bbox",
+    "group group_id",
+    "split",
+    "question query",
+)
+FIELDS = {names.split()[0]: tuple(names.split()) for names in _SYNONYMS}
+_UNIT_IN_HEADER = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")  # Reading (bar)
+NUMBER_FIELDS = ("value", "range_min", "range_max", "range")
+
+
+@lru_cache(maxsize=4096)
+def column_name(header: str) -> str:
+    """The name that a column goes by: "Site Name " is site_name. A unit in brackets stays."""
+    header = unicodedata.normalize("NFC", header).strip().strip("\ufeff")
+    if (match := _UNIT_IN_HEADER.fullmatch(header)) and _field(match[1]) in NUMBER_FIELDS:
+        return f"{column_name(match[1])} ({match[2].strip()})"
+    return "_".join(header.lower().split())
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.lower())
+
+
+_RANKED = {
+    _bare(name): (field, rank) for field, names in FIELDS.items() for rank, name in enumerate(names)
+}
+
+
+def _field(name: str) -> str | None:
+    return _RANKED.get(_bare(name), (None,))[0]
+
+
+def _split_unit(name: str) -> tuple[str, str | None]:
+    match = _UNIT_IN_HEADER.fullmatch(name)
+    return (match[1], match[2]) if match and _field(match[1]) in NUMBER_FIELDS else (name, None)
+
+
+def field_of(header: str) -> str | None:
+    """The field that a column holds, going by its name."""
+    return _field(_split_unit(header.strip())[0])
+
+
+def chosen_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
+    """The user's `--column` choices, checked: field to column."""
+    chosen = {}
+    for name, header in (columns or {}).items():
+        if not (field := field_of(name)):
+            fields = ", ".join(field for field in FIELDS if field != "evaluator_kwargs")
+            raise InputError(f"--column can't set {name!r}. The fields are: {fields}.")
+        chosen[field] = column_name(header)
+    return chosen
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What the columns of one header hold."""
+
+    fields: tuple[tuple[str, str], ...]  # field, column
+    extra: tuple[str, ...]
+    units: tuple[str, ...]  # given in the header
+
+
+def match_columns(names: Iterable[str], chosen: Mapping[str, str], origin: str) -> Columns:
+    names = list(names)
+    fields = {field: name for field, name in chosen.items() if name in names}
+    candidates: dict[str, list[tuple[int, str]]] = {}
+    for name in names:
+        field, rank = _RANKED.get(_bare(_split_unit(name)[0]), ("", 0))
+        if field and field not in chosen and name not in fields.values():
+            candidates.setdefault(field, []).append((rank, name))
+    for field, ranked in candidates.items():
+        # "label" is as often a caption as a reading, so any other name wins over it.
+        rivals = [name for _, name in sorted(ranked) if name != "label"] or ["label"]
+        if field == "value" and len(rivals) > 1 and rivals[0] != "value":
+            raise InputError(
+                f"{origin}: the reading could be in {rivals[0]!r} or in {rivals[1]!r}. "
+                f'Choose with --column "value={rivals[0]}".'
+            )
+        fields[field] = rivals[0]
+    units = (_split_unit(fields[field])[1] for field in NUMBER_FIELDS if field in fields)
+    return Columns(
+        fields=tuple(fields.items()),
+        extra=tuple(name for name in names if name not in fields.values()),
+        units=tuple(unit for unit in units if unit),
+    )

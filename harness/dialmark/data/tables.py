@@ -1,0 +1,207 @@
+"""Read the rows of a table, in whichever format and however a spreadsheet saved it."""
+
+import csv
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from io import StringIO
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from dialmark.data.columns import column_name, field_of
+from dialmark.data.formulas import restored
+from dialmark.data.samples import BadRow
+from dialmark.errors import InputError
+
+MAX_TABLE_BYTES = 500_000_000
+MAX_PARQUET_BYTES = 8_000_000_000  # these may hold the photos
+_TITLE_ROWS = 50  # how far down a header is looked for
+
+csv.field_size_limit(MAX_TABLE_BYTES)
+
+
+class Row(dict[str, Any]):
+    """Cells by `column_name`: text from a CSV, and the file's own types otherwise."""
+
+    __slots__ = ("origin",)
+    origin: str  # "labels.csv, row 7"
+
+
+@dataclass
+class Table:
+    name: str
+    rows: list[Row] = field(default_factory=list)
+    bad_rows: list[BadRow] = field(default_factory=list)
+    semicolons: bool = False  # as saved where 1.200 may mean twelve hundred
+
+    def add(self, number: int, cells: Iterable[tuple[str, Any]]) -> None:
+        row = Row(cells)
+        row.origin = f"{self.name}, row {number}"
+        self.rows.append(row)
+
+    def reject(self, number: int, problem: str) -> None:
+        self.bad_rows.append(BadRow(f"{self.name}, row {number}", problem))
+
+
+def read_rows(path: Path | str) -> list[Row]:
+    """The rows of any table. The keys of a JSON object keyed by file name become `image`."""
+    table = read_table(Path(path), known=("reply", "response", "answer", "prediction"))
+    if table.bad_rows:
+        raise InputError("\n".join(map(str, table.bad_rows[:20])))
+    return table.rows
+
+
+def read_table(path: Path, known: Collection[str] = ()) -> Table:
+    """`known` names columns, besides the usual ones, by which the header can be recognised."""
+    suffix = path.suffix.lower()
+    if not path.exists():
+        raise InputError(f"{path} doesn't exist. Check the path.")
+    if suffix not in _READERS or not path.is_file():
+        raise InputError(f"{path} is not a table. Give a file ending in {', '.join(_READERS)}.")
+    limit = MAX_PARQUET_BYTES if suffix == ".parquet" else MAX_TABLE_BYTES
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is over the limit of {limit // 10**6:,} MB. Split it.")
+    table = Table(path.name)
+    _READERS[suffix](path, table, known)
+    return table
+
+
+def _text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    if match is None:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    return str(match).lstrip("\ufeff")
+
+
+def _header_rank(cells: Sequence[Any], known: Collection[str]) -> tuple[int, int]:
+    names = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+    short = {name for name in names if len(name) < 100}
+    return sum(bool(field_of(name)) or column_name(name) in known for name in short), len(names)
+
+
+def _best_header(rows: Iterable[Sequence[Any]], known: Collection[str]) -> tuple[int, int]:
+    return max((_header_rank(cells, known) for cells in rows), default=(0, 0))
+
+
+def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Collection[str]) -> None:
+    top = list(islice(grid, _TITLE_ROWS))
+    if not top:
+        return
+    start = max(range(len(top)), key=lambda index: _header_rank(top[index], known))
+    header = [column_name(str(cell)) for cell in top[start]]
+    while header and not header[-1]:
+        header.pop()
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1:
+            raise InputError(f"{table.name} has {count} columns called {name!r}. Rename one.")
+    width, saved_width = len(header), len(top[start])
+    for number, cells in enumerate(chain(top[start + 1 :], grid), start + 2):
+        if not any(str(cell).strip() for cell in cells) or cells == top[start]:
+            continue
+        if len(cells) > saved_width and any(str(cell).strip() for cell in cells[width:]):
+            advice = "Put quotes around a cell that holds the separator, such as a decimal comma."
+            table.reject(number, f"{len(cells)} cells under {width} headers. {advice}")
+            continue
+        table.add(number, zip(header, chain(cells, [""] * (width - len(cells))), strict=False))
+        table.rows[-1].pop("", None)
+
+
+def _read_delimited(path: Path, table: Table, known: Collection[str]) -> None:
+    text = _text(path)
+
+    def reader(text: str, delimiter: str, strict: bool = False) -> Any:
+        lines = StringIO(text, newline="")
+        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+    def rank(delimiter: str) -> tuple[int, int]:
+        return _best_header(islice(reader(text[:100_000], delimiter), _TITLE_ROWS), known)
+
+    delimiter = max(",;\t|", key=rank)
+    table.semicolons = delimiter == ";"
+
+    def grid() -> Iterator[list[str]]:
+        number, quoted = 0, "'" in text
+        try:
+            for cells in reader(text, delimiter, strict=True):
+                number += 1
+                yield [restored(cell) for cell in cells] if quoted else cells
+        except csv.Error as error:
+            raise InputError(
+                f"{table.name}, row {number + 1}: a quote is not closed where its cell ends "
+                f'({error}). Close it, and write "" for a quote inside a cell.'
+            ) from None
+
+    _add_grid(table, grid(), known)
+
+
+def _read_workbook(path: Path, table: Table, known: Collection[str]) -> None:
+    import python_calamine as calamine
+
+    try:
+        book = calamine.CalamineWorkbook.from_path(path)
+        sheets = {
+            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+            for sheet in book.sheets_metadata
+            if sheet.visible == calamine.SheetVisibleEnum.Visible
+        }
+    except calamine.CalamineError as error:
+        raise InputError(f"{path} can't be read as a workbook: {error}. Save it again.") from None
+    if sheets:
+        best = max(sheets.values(), key=lambda grid: _best_header(grid[:_TITLE_ROWS], known))
+        _add_grid(table, iter(best), known)
+
+
+def _read_parquet(path: Path, table: Table, known: Collection[str]) -> None:
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        batches = parquet.ParquetFile(path).iter_batches(batch_size=1024)
+        for number, record in enumerate(chain.from_iterable(b.to_pylist() for b in batches), 1):
+            _add_record(table, number, record)
+    except pyarrow.ArrowException as error:
+        raise InputError(f"{path} can't be read as Parquet: {error}") from None
+
+
+def _add_record(table: Table, number: int, record: Any) -> None:
+    if not isinstance(record, dict):
+        table.reject(number, 'not an object such as {"image": "a.jpg", "value": 4.2}.')
+    elif record:
+        table.add(number, zip(map(column_name, record), record.values(), strict=True))
+
+
+def _read_json_lines(path: Path, table: Table, known: Collection[str]) -> None:
+    for number, line in enumerate(_text(path).split("\n"), 1):
+        try:
+            _add_record(table, number, json.loads(line.strip() or "{}"))
+        except (ValueError, RecursionError) as error:
+            table.reject(number, f"not valid JSON ({getattr(error, 'msg', error)}).")
+
+
+def _read_json(path: Path, table: Table, known: Collection[str]) -> None:
+    try:
+        document = json.loads(_text(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from None
+    if isinstance(document, dict):
+        if all(isinstance(value, dict) for value in document.values()):
+            document = [{"image": key, **value} for key, value in document.items()]
+        else:
+            document = [document]
+    for number, record in enumerate(document, 1):
+        _add_record(table, number, record)
+
+
+_READERS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), _read_delimited),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
+    ".json": _read_json,
+    **dict.fromkeys((".jsonl", ".ndjson"), _read_json_lines),
+    ".parquet": _read_parquet,
+}
+TABLE_SUFFIXES = frozenset(_READERS)
