@@ -29,6 +29,7 @@ class OpenModelBackend(Backend, Generic[S]):
 
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:
         super().__init__(model, overrides)
+        self.overrides = overrides or {}
         try:
             chosen = msgspec.convert(self.settings, self.schema)
         except msgspec.ValidationError as error:

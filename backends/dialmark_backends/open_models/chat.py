@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # A constrained reply is begun for the model, may not be blank, and ends at a tag or a line's end.
 OPENING, CLOSING = "<result>", "</result>"
-RESULT_START = r" ?[^<\s]"
+RESULT_START = r" *[^<\s]"
 RESULT_ENDS = ("<", "\n")
 
 

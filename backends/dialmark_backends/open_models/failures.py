@@ -11,6 +11,8 @@ MEMORY_SIGNS = (
     "no available memory",
     "available kv cache memory",
     "less than desired",
+    "less than requested memory",
+    "in available gpu memory",
 )
 ARCHITECTURE_SIGNS = (
     "unrecognized configuration class",

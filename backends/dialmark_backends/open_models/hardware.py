@@ -24,11 +24,13 @@ class Device:
     count: int = 1
 
 
-def installed_version(distribution: str) -> str | None:
+@cache
+def torch_build() -> str:
+    """The tag after the plus in torch's version, such as `cpu` or `rocm7.0`. PyPI's has none."""
     try:
-        return metadata.version(distribution)
+        return metadata.version("torch").partition("+")[2]
     except metadata.PackageNotFoundError:
-        return None
+        return ""
 
 
 @cache
@@ -60,7 +62,7 @@ def _abbreviates(name: str, uuid: str) -> bool:
 
 def _cuda() -> Device | None:
     program = shutil.which("nvidia-smi")
-    if program is None or (installed_version("torch") or "").endswith("+cpu"):
+    if program is None or torch_build() == "cpu":
         return None
     listing = subprocess.run([program, *GPU_QUERY], capture_output=True, text=True, check=False)
     return parse_gpus(listing.stdout, os.environ.get("CUDA_VISIBLE_DEVICES"))

@@ -25,6 +25,7 @@ class SharedSettings(Struct, frozen=True, kw_only=True):
     thinking: bool | None = None  # for templates that can switch it
     max_pixels: Count | None = None  # the Qwen family's pixel budget
     processor: dict[str, Any] | None = None  # arguments of the image processor, such as tiling
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
     trust_remote_code: bool = False
 

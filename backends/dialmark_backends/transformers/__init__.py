@@ -4,7 +4,7 @@ Only this file is imported while planning; the package's other modules import to
 """
 
 import asyncio
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 
 class TransformersSettings(SharedSettings, frozen=True, kw_only=True):
-    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     batch_size: Count = 8
 
 

@@ -93,7 +93,7 @@ class Decoder:
             raise ModelFailed(
                 f"The model's numbers overflowed in {self.settings.dtype}: --set dtype=float32."
             )
-        if draft.constrain and not draft.tokens:
+        if draft.constrain and not self._text(draft.tokens).strip():
             allowed = self._result_starts
             logits = torch.full_like(logits, -torch.inf).index_copy(0, allowed, logits[allowed])
         if self.adjust:
@@ -123,11 +123,13 @@ class Decoder:
 
     @cached_property
     def _result_starts(self) -> torch.Tensor:
-        """The tokens that a result may begin with."""
+        """The tokens that a result may begin with. A number often begins with a lone space."""
         size = min(len(self.tokenizer), self.model.get_output_embeddings().out_features)
         texts = self.tokenizer.decode([[token] for token in range(size)], skip_special_tokens=True)
-        start = re.compile(chat.RESULT_START)
-        return torch.tensor([token for token, text in enumerate(texts) if start.match(text)])
+        start = re.compile(f"{chat.RESULT_START}| *\\Z")
+        controls = self.end_tokens | set(self.tokenizer.added_tokens_decoder)
+        starts = {token for token, text in enumerate(texts) if start.match(text)}
+        return torch.tensor(sorted(starts - controls))
 
 
 def end_tokens(model: Any, tokenizer: Any, stop_tokens: Sequence[str] = ()) -> set[int]:

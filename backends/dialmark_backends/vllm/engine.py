@@ -1,0 +1,159 @@
+"""vLLM's asynchronous engine, which batches calls continuously and caches each photo's work."""
+
+import asyncio
+import dataclasses
+import uuid
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PIL.Image import Image
+from vllm import AsyncEngineArgs, SamplingParams
+from vllm.renderers import ChatParams
+from vllm.sampling_params import RequestOutputKind, StructuredOutputsParams
+from vllm.v1.engine.async_llm import AsyncLLM
+
+from dialmark.backend import BackendError, ModelFailed, Reply, Request, RequestFailed, Stop
+from dialmark_backends.open_models import chat, failures
+from dialmark_backends.vllm.environment import first_error
+
+if TYPE_CHECKING:
+    from dialmark_backends.vllm import VllmSettings
+
+CPU_CACHE_BYTES = 2 * 2**30  # left alone, vLLM claims nine tenths of the machine's memory
+MEMORY_ADVICE = (
+    "Free the memory that other programs hold, or use --set with tensor_parallel=2, "
+    "quantization=fp8, a lower batch_size or another memory_share."
+)
+
+
+def engine_arguments(folder: Path, settings: "VllmSettings") -> dict[str, Any]:
+    arguments = {
+        "model": str(folder),
+        "dtype": settings.dtype,
+        "trust_remote_code": settings.trust_remote_code,
+        "generation_config": "vllm",  # not the model's own sampling defaults
+        "tensor_parallel_size": settings.tensor_parallel,
+        "quantization": settings.quantization,
+        "max_num_seqs": settings.batch_size,
+        "max_model_len": -1,  # as much of the model's context as the memory holds
+        "limit_mm_per_prompt": {"image": 1, "video": 0, "audio": 0},
+        "mm_processor_kwargs": settings.processor,
+        "enforce_eager": settings.device == "cpu",  # compiling would take minutes
+        "disable_log_stats": True,
+    }
+    if settings.memory_share:
+        arguments["gpu_memory_utilization"] = settings.memory_share
+    else:
+        arguments["kv_cache_memory_bytes"] = CPU_CACHE_BYTES
+    return arguments | (settings.engine or {})
+
+
+class Engine:
+    def __init__(self, model_id: str, settings: "VllmSettings", error_log: Path) -> None:
+        self.model_id, self.settings, self.error_log = model_id, settings, error_log
+        self.llm: Any = None
+
+    async def start(self, folder: Path) -> None:
+        try:
+            self.llm = await asyncio.to_thread(self._launch, folder)
+            tokenizer = self.llm.renderer.get_tokenizer()
+            self.controls = chat.control_tokens(tokenizer)
+            self.stop_tokens = chat.token_ids(tokenizer, self.settings.stop_tokens or ())
+            self.tokenizing = await self._tokenizing(tokenizer.bos_token_id)
+        except BackendError:
+            raise
+        except Exception as error:
+            raise failures.load_failure(
+                self.model_id,
+                self._cause(error),
+                engine="vllm",
+                other="transformers",
+                memory_advice=MEMORY_ADVICE,
+            ) from error
+
+    def stop(self) -> None:
+        if self.llm is not None:
+            self.llm.shutdown()
+
+    async def answer(self, request: Request, image: Image) -> Reply:
+        part = {"type": "image_pil", "image_pil": image}
+        messages = chat.conversation(request.turns, part, self.controls, request.constrain)
+        try:
+            prompt = await self._render(messages, self.tokenizing, request.constrain)
+            length, context = len(prompt["prompt_token_ids"]), self.llm.model_config.max_model_len
+            if length >= context:
+                raise RequestFailed(failures.too_long(length, context))
+            outputs = self.llm.generate(prompt, self._sampling(request), uuid.uuid4().hex)
+            *_, output = [each async for each in outputs]
+        except BackendError:
+            raise
+        except Exception as error:
+            raise self._failure(error) from error
+        written = output.outputs[0]
+        if written.finish_reason not in ("stop", "length"):
+            raise RequestFailed(f"vLLM ended this call early: {written.finish_reason}.")
+        stop: Stop = written.finish_reason
+        return Reply(
+            chat.result_field(written.text, stop) if request.constrain else written.text,
+            stop,
+            input_tokens=length,
+            output_tokens=len(written.token_ids),
+            cached_tokens=output.num_cached_tokens or 0,
+        )
+
+    def _launch(self, folder: Path) -> Any:
+        arguments = AsyncEngineArgs(**engine_arguments(folder, self.settings))
+        if not arguments.create_model_config().is_multimodal_model:
+            raise ModelFailed(f"{self.model_id} takes no images: choose a vision-language model.")
+        return AsyncLLM.from_engine_args(arguments)
+
+    async def _render(self, messages: list[Any], tokenizing: Any, constrain: bool = False) -> Any:
+        templating = ChatParams(
+            chat_template=self.settings.chat_template,
+            chat_template_kwargs={
+                "add_generation_prompt": not constrain,
+                "continue_final_message": constrain,
+                **self.settings.template_arguments(),
+            },
+        )
+        _, (prompt,) = await self.llm.renderer.render_chat_async([messages], templating, tokenizing)
+        return prompt
+
+    async def _tokenizing(self, start_token: int | None) -> Any:
+        """The model's tokenizer arguments, less the start token if its template writes one too."""
+        usual = self.llm.renderer.default_chat_tok_params
+        prompt = await self._render([{"role": "user", "content": "?"}], usual)
+        doubled = prompt["prompt_token_ids"][:2] == [start_token, start_token]
+        return dataclasses.replace(usual, add_special_tokens=False) if doubled else usual
+
+    def _sampling(self, request: Request) -> Any:
+        settings = self.settings
+        constraint = StructuredOutputsParams(regex=chat.RESULT_START + r"[\s\S]*")
+        return SamplingParams(
+            max_tokens=settings.max_tokens,
+            temperature=settings.temperature,
+            top_p=settings.top_p,
+            top_k=settings.top_k,
+            min_p=0.0,
+            repetition_penalty=settings.repetition_penalty,
+            presence_penalty=0.0,
+            frequency_penalty=0.0,
+            seed=settings.seed_of(request),
+            stop_token_ids=self.stop_tokens,
+            stop=list(chat.RESULT_ENDS) if request.constrain else None,
+            structured_outputs=constraint if request.constrain else None,
+            output_kind=RequestOutputKind.FINAL_ONLY,
+        )
+
+    def _failure(self, error: Exception) -> BackendError:
+        if not self.llm.errored:
+            return RequestFailed(f"vLLM refused this call: {failures.summary(error)}.")
+        cause = self._cause(error)
+        if failures.out_of_memory(cause):
+            return ModelFailed(f"{self.model_id} ran out of memory in vllm. {MEMORY_ADVICE}")
+        return ModelFailed(f"vLLM's engine died: {failures.summary(cause)}. Run again to resume.")
+
+    def _cause(self, error: Exception) -> Exception:
+        """The engine's own exception, where ours only says that its process failed."""
+        logged = first_error(self.error_log)
+        return RuntimeError(logged) if logged and "root cause" in str(error) else error

@@ -1,0 +1,52 @@
+"""What vLLM and the processes that it starts read from their environment."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+
+PRIVATE = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    # The engine's workers open sockets to each other even when there is only one.
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": LOOPBACK,
+    "NCCL_SOCKET_IFNAME": LOOPBACK,
+}
+DEFAULTS = {
+    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # this process has threads, so forking is unsafe
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # binding sets cores aside, of which there may be two
+}
+
+
+def prepare(scratch: Path) -> Path:
+    """Set the environment, before vLLM is imported. Returns the file that its errors go to.
+
+    When the engine's process fails, its parent learns only that it did. The cause is in the log.
+    """
+    error_log, config = scratch / "errors.log", scratch / "logging.json"
+    handlers = {
+        "all": {"class": "logging.StreamHandler"},
+        "errors": {"class": "logging.FileHandler", "filename": str(error_log), "level": "ERROR"},
+    }
+    logger = {"handlers": list(handlers), "level": "INFO", "propagate": False}
+    logging = {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "handlers": handlers,
+        "loggers": {"vllm": logger},
+    }
+    config.write_text(json.dumps(logging))
+    ours = {"VLLM_CONFIGURE_LOGGING": "1", "VLLM_LOGGING_CONFIG_PATH": str(config)}
+    os.environ.update(DEFAULTS | dict(os.environ) | PRIVATE | ours)
+    return error_log
+
+
+def first_error(error_log: Path) -> str | None:
+    """The message of the first exception that the engine logged: later ones follow from it."""
+    text = error_log.read_text(errors="replace") if error_log.exists() else ""
+    found = re.search(r"^[\w.]*(Error|Exception)\b.*", text, re.MULTILINE)
+    return found[0] if found else None
