@@ -1,0 +1,48 @@
+"""The dataset that is used when none is given."""
+
+import hashlib
+import logging
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+COUNT = 48  # one deck of designs
+SEED = 48_151_623  # far from the seeds that people train on
+
+log = logging.getLogger(__name__)
+
+
+def builtin_dataset() -> Path:
+    """Its folder in the user's cache, rendered on first use."""
+    home = user_cache_path("dialmark") / "datasets" / _generator_digest()
+    folder = home / "builtin"
+    if not _is_whole(folder):
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / "lock"):
+            if not _is_whole(folder):
+                _render(folder)
+    return folder
+
+
+def _generator_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+
+def _is_whole(folder: Path) -> bool:
+    # Cache cleaners remove single files.
+    return (folder / "labels.csv").is_file() and len(list(folder.glob("images/*.jpg"))) >= COUNT
+
+
+def _render(folder: Path) -> None:
+    from dialmark.synth.folders import write_dataset
+    from dialmark.synth.generator import Recipe, render_jpeg
+
+    log.info("Rendering the built-in dataset into %s", folder)
+    draft = folder.with_name("draft")
+    for leftover in (draft, folder):
+        shutil.rmtree(leftover, ignore_errors=True)
+    write_dataset(draft, (render_jpeg(Recipe(SEED), index) for index in range(COUNT)))
+    draft.rename(folder)

@@ -1,0 +1,76 @@
+"""Disturbed copies of a labelled photo."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+
+from dialmark.data.photos import PhotoError, open_photo
+from dialmark.data.samples import BadRow, Sample
+from dialmark.synth.disturbances import NORMAL, disturb
+from dialmark.synth.folders import as_jpeg
+
+Grade = tuple[str, int]  # a condition and its severity
+
+
+@dataclass(frozen=True)
+class Original:
+    sample: Sample
+    photo: Path | bytes
+    group: str
+    grades: tuple[Grade, ...]  # of the copies to make
+
+
+def grades_for(
+    sample: Sample,
+    conditions: tuple[str, ...],
+    severities: tuple[int, ...],
+    copies: int | None,
+    seed: int,
+) -> tuple[Grade, ...]:
+    """Every condition at every severity, or `copies` of them; and `normal`, if it is asked for."""
+    grades = [(name, level) for name in conditions if name != NORMAL for level in severities]
+    if copies is not None:
+        Random(f"{seed} grades {sample.id}").shuffle(grades)
+    return (*([(NORMAL, 0)] if NORMAL in conditions else []), *grades[:copies])
+
+
+def make_copies(
+    original: Original, seed: int, max_side: int
+) -> list[tuple[Sample, bytes]] | BadRow:
+    """Copies of what a model would be sent: upright, cropped to the box and no larger."""
+    sample = original.sample
+    try:
+        photo = open_photo(original.photo, sample.box, max_side)
+        image = photo.image()
+    except PhotoError as error:
+        return BadRow(sample.origin, str(error))
+    copies = []
+    for condition, severity in original.grades:
+        # Severities share their random choices, so that only the strength differs between them.
+        rng = Random(f"{seed} {condition} {sample.id}")
+        clean = condition == NORMAL
+        jpeg = photo.jpeg() if clean else as_jpeg(disturb(image, [condition], severity, rng))
+        copies.append((_label(original, condition, severity), jpeg))
+    return copies
+
+
+def _label(original: Original, condition: str, severity: int) -> Sample:
+    sample = original.sample
+    suffix = f"{condition}-{severity}" if severity else condition
+    # Ids make poor file names: they may be paths, differ only in case, or hold the reading.
+    stem = hashlib.sha256(sample.id.encode(errors="replace")).hexdigest()[:16]
+    conditions = [name for name in dict.fromkeys([*sample.conditions, condition]) if name != NORMAL]
+    extra = {**sample.extra, "severity": str(severity)}
+    if earlier := sample.extra.get("severity"):
+        extra["severity"] = str(severity) if severity else earlier
+        extra["source_severity"] = earlier
+    return replace(
+        sample,
+        id=f"{sample.id}~{suffix}",
+        image=f"images/{stem}-{suffix}.jpg",
+        box=None,
+        group=original.group,
+        conditions=tuple(conditions) or (NORMAL,),
+        extra=extra,
+    )

@@ -1,0 +1,52 @@
+"""Make photos on every core, and write them as a new dataset."""
+
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import TypeVar
+
+from PIL.Image import Image
+
+from dialmark.data.samples import Sample
+from dialmark.data.writing import write_labels, write_new
+from dialmark.errors import InputError
+
+Job = TypeVar("Job")
+Made = TypeVar("Made")
+
+_PHOTOS_PER_WORKER = 40  # fewer are done before another process has started
+
+
+def as_jpeg(image: Image) -> bytes:
+    file = BytesIO()
+    image.save(file, "JPEG", quality=88)
+    return file.getvalue()
+
+
+def in_parallel(
+    make: Callable[[Job], Made], jobs: Sequence[Job], photos: int, workers: int | None
+) -> Iterator[Made]:
+    """Results in the order of the jobs."""
+    # Unlike multiprocessing's, joblib's workers don't run the user's script again.
+    import joblib
+
+    workers = workers or min(joblib.cpu_count(), max(1, photos // _PHOTOS_PER_WORKER))
+    yield from joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(make), jobs))
+
+
+def write_dataset(out: Path, photos: Iterable[tuple[Sample, bytes]]) -> None:
+    """Fill a new or empty folder. After a failure or an interruption it is empty again."""
+    if out.is_file() or any(out.glob("[!.]*")):
+        raise InputError(f"{out} is not an empty folder. Choose another --out.")
+    images = out / "images"
+    images.mkdir(parents=True)
+    try:
+        samples = []
+        for sample, jpeg in photos:
+            write_new(out / sample.image, jpeg)
+            samples.append(sample)
+        write_labels(out / "labels.csv", samples)
+    except BaseException:
+        shutil.rmtree(images)
+        raise

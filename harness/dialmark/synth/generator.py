@@ -1,0 +1,103 @@
+"""One labelled photo from a seed and an index."""
+
+from dataclasses import dataclass
+from random import Random
+
+from PIL.Image import Image
+
+from dialmark.data.samples import Sample
+from dialmark.synth.designs import DESIGNS, Design
+from dialmark.synth.disturbances import CONDITIONS, NORMAL, SEVERITIES, Subject, disturb
+from dialmark.synth.folders import as_jpeg
+from dialmark.synth.labels import Reading, State
+from dialmark.synth.scenes import photograph, set_up
+from dialmark.synth.shapes import rectangle
+
+_GOLDEN_RATIO = 0.6180339887498949
+_CLEAN_SHARE = 1 / 3
+_PAIRED_SHARE = 1 / 4
+# Pairs from one of these families would undo each other, or leave too little between them.
+_FAMILIES = [
+    {"low_light", "high_exposure", "noise", "jpeg_loss"},
+    {"mirror_reflection", "mirror_pollution", "occlusion", "high_exposure"},
+    {"tilted", "rotation"},
+    {"blur", "jpeg_loss"},
+]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    designs: tuple[str, ...] = tuple(DESIGNS)
+    conditions: tuple[str, ...] = CONDITIONS
+    severities: tuple[int, ...] = SEVERITIES
+    size: int = 640  # of the longer side
+
+
+def render(recipe: Recipe, index: int) -> tuple[Sample, Image]:
+    name, share = _deal(recipe, index)
+    rng = Random(f"{recipe.seed} photo {index}")
+    image, label, subject = draw(DESIGNS[name], rng, share, recipe.size)
+    conditions, severity = _conditions(recipe, index)
+    image = disturb(image, conditions, severity, rng, subject)
+
+    sample_id = f"s{recipe.seed}-{index:05d}"
+    sample = Sample(
+        id=sample_id,
+        image=f"images/{sample_id}.jpg",
+        question=label.question,
+        conditions=conditions,
+        extra={"design": name, "severity": str(severity)},
+    )
+    return label.on(sample), image
+
+
+def render_jpeg(recipe: Recipe, index: int) -> tuple[Sample, bytes]:
+    sample, image = render(recipe, index)
+    return sample, as_jpeg(image)
+
+
+def draw(
+    design: Design, rng: Random, share: float, size: int
+) -> tuple[Image, Reading | State, Subject]:
+    """An undisturbed photo. `share` sets the reading or state and nothing else about it."""
+    canvas = set_up(rng, size, design.extent, on_panel=design.on_panel)
+    label = design.draw(canvas, rng, share)
+    x, y = design.extent
+    subject = Subject(canvas.bounds(rectangle(-x, -y, x, y)), tuple(canvas.answer))
+    return photograph(canvas.image, rng), label, subject
+
+
+def _deal(recipe: Recipe, index: int) -> tuple[str, float]:
+    """The design, and how far through its readings or states this photo is.
+
+    Designs are dealt from shuffled decks, and each design's shares advance by the golden ratio,
+    so even a small set is evenly spread.
+    """
+    deck = [name for name in recipe.designs for _ in range(DESIGNS[name].weight)]
+    decks_dealt, place = divmod(index, len(deck))
+    Random(f"{recipe.seed} designs {decks_dealt}").shuffle(deck)
+    name = deck[place]
+    earlier = decks_dealt * DESIGNS[name].weight + deck[:place].count(name)
+    return name, (Random(f"{recipe.seed} {name}").random() + earlier * _GOLDEN_RATIO) % 1
+
+
+def _conditions(recipe: Recipe, index: int) -> tuple[tuple[str, ...], int]:
+    faults = [name for name in recipe.conditions if name != NORMAL]
+    clean = max(1, round(len(faults) * _CLEAN_SHARE / (1 - _CLEAN_SHARE)))
+    deck = faults + [NORMAL] * (clean if NORMAL in recipe.conditions else 0)
+    decks_dealt, place = divmod(index, len(deck))
+    Random(f"{recipe.seed} conditions {decks_dealt}").shuffle(deck)
+    first = deck[place]
+    if first == NORMAL:
+        return (NORMAL,), 0
+    rng = Random(f"{recipe.seed} severity {index}")
+    severity = rng.choice(recipe.severities)
+    partners = [
+        name
+        for name in faults
+        if name != first and not any({first, name} <= family for family in _FAMILIES)
+    ]
+    if severity < max(SEVERITIES) and partners and rng.random() < _PAIRED_SHARE:
+        return tuple(sorted([first, rng.choice(partners)])), severity
+    return (first,), severity

@@ -1,0 +1,35 @@
+"""What a drawn instrument shows."""
+
+from dataclasses import dataclass, replace
+
+from dialmark.data.samples import Sample
+from dialmark.synth.scales import Scale
+
+
+@dataclass(frozen=True)
+class Reading:
+    scale: Scale
+    value: float
+    question: str | None = None
+
+    def on(self, sample: Sample) -> Sample:
+        scale = self.scale
+        return replace(
+            sample,
+            type=scale.type,
+            value=self.value,
+            range_min=float(scale.low),
+            range_max=float(scale.high),
+            unit=scale.unit,
+        )
+
+
+@dataclass(frozen=True)
+class State:
+    type: str
+    states: tuple[tuple[str, ...], ...]  # each state's names
+    index: int
+    question: str | None = None
+
+    def on(self, sample: Sample) -> Sample:
+        return replace(sample, type=self.type, state=self.states[self.index][0], states=self.states)
