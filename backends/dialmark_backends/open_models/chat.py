@@ -37,7 +37,8 @@ def decode_photo(jpeg: bytes, max_pixels: int | None = None, patch: int = 28) ->
 
 def control_tokens(tokenizer: Any) -> list[str]:
     """The strings that the tokenizer would read as structure, such as `<image>`."""
-    return [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+    added = getattr(tokenizer, "added_tokens_decoder", {})  # Mistral's tokenizers read none
+    return [token.content for token in added.values() if token.special]
 
 
 def token_ids(tokenizer: Any, stop_tokens: Sequence[str]) -> list[int]:
