@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from dialmark.synth import dials, meters
+from dialmark.synth import controls, dials, meters, switches, valves
 from dialmark.synth.canvas import Canvas
 from dialmark.synth.labels import Reading, State
 from dialmark.synth.scales import Scale
@@ -50,6 +50,15 @@ DESIGNS = {
     "rpm_4": _meter(_rpm(meters.wide_meter, "current", "A", 3), 1, "rpm"),
     "rpm_5": _round(_rpm(dials.round_meter, "current", "mA", 6), 1, "meter", "rpm"),
     "rpm_6": _round(_rpm(dials.round_dial, "pressure", "bar", 6), 1, "round", "rpm"),
+    "knob": Design(controls.knob, 2, ("continuous",), (1.15, 1.15)),
+    "slider": Design(controls.slider, 1, ("continuous",), (1.48, 0.8)),
+    "level": Design(controls.level, 2, ("continuous",), (0.7, 1.5), on_panel=False),
+    "toggle": Design(switches.toggle, 3, ("discrete",), (1.2, 1.25)),
+    "selector": Design(switches.selector, 3, ("discrete",), (1.2, 1.15)),
+    "rocker": Design(switches.rocker, 2, ("discrete",), (1.0, 1.3)),
+    "breaker": Design(switches.breaker, 3, ("discrete",), (1.0, 1.2)),
+    "valve": Design(valves.valve, 3, ("discrete",), (1.48, 1.48), on_panel=False),
+    "indicator": Design(switches.indicator, 2, ("discrete",), (1.1, 1.1)),
 }
 
 GROUPS = {

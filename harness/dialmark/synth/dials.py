@@ -42,7 +42,7 @@ from dialmark.synth.materials import (
 )
 from dialmark.synth.scales import Scale
 from dialmark.synth.scenes import pipe_material
-from dialmark.synth.shapes import disc, polar, rectangle
+from dialmark.synth.shapes import band, disc, polar, rectangle
 
 _FACE_RADIUS = 0.93
 _TITLES = {
@@ -52,6 +52,8 @@ _TITLES = {
 
 
 def dial(canvas: Canvas, rng: Random, share: float) -> Reading:
+    if rng.random() < 0.12:
+        return _density_monitor(canvas, rng, share)
     scale = rng.choice([*scales.PRESSURE, *scales.TEMPERATURE])
     return round_dial(canvas, rng, share, scale, rng.choice([270, 270, 270, 270, 240, 300, 220]))
 
@@ -73,7 +75,8 @@ def round_dial(
         print_zones(canvas, rng, arc, rng.choice([0.04, 0.06, 0.1]))
     print_scale(canvas, face, arc, value, rng.uniform(0.048, 0.066))
     face.write(canvas.at(0, rng.choice([-0.29, 0.3])), scale.unit, 0.11, protect=True)
-    _lower_face(canvas, rng, face, scale)
+    if sweep <= 270:  # a longer scale needs the room
+        _lower_face(canvas, rng, face, scale)
     pointer(canvas.at(angle=arc.angle(value)), rng, face, 0.62 if numerals_outside else 0.81)
     _close_case(canvas, rng, case)
     return Reading(scale, value)
@@ -119,6 +122,28 @@ def round_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Read
     return Reading(scale, value)
 
 
+def _density_monitor(canvas: Canvas, rng: Random, share: float) -> Reading:
+    """The gauge of gas-filled switchgear: its works show, and a plate hides half the pointer."""
+    scale = rng.choice(scales.GAS_DENSITY)
+    value = scale.value_at(share)
+    face, case = _open_case(canvas, rng, scale)
+    face = replace(face, numeral_height=0.085)
+    arc = Arc(scale, 0.76, -135, 270)
+    print_zones(canvas, rng, arc, -0.12)
+    print_scale(canvas, face, arc, value, 0.045)
+    canvas.fill((44, 44, 46), band(0, 0.43, -140, 140))
+    for _ in range(5):
+        part = canvas.at(angle=rng.uniform(-120, 120)).at(0, -0.3, rng.uniform(0, 180))
+        part.solid(rng.choice([BRASS, ZINC]), 0.03, rng.uniform(0.03, 0.1), 0.03, bevel(0.03))
+    pointer(canvas.at(angle=arc.angle(value)), rng, face, 0.76)
+    canvas.fill(face.paper, disc(0.23), band(0, 0.45, 138, 222))
+    face.write(canvas, scale.unit, 0.1, protect=True)
+    face.write(canvas.at(0, 0.22), "SF6 at 20 °C", 0.05)
+    sticker(canvas.at(0, 0.64), rng, other_numbers(rng, scale), 0.3)
+    _close_case(canvas, rng, case)
+    return Reading(scale, value)
+
+
 def _open_case(canvas: Canvas, rng: Random, scale: Scale) -> tuple[Face, Material]:
     case = rng.choice([CHROME, CHROME, STEEL, STEEL, STEEL, BAKELITE, BAKELITE, BRASS, ZINC])
     behind = canvas.raised(-0.25)
@@ -134,17 +159,21 @@ def _open_case(canvas: Canvas, rng: Random, scale: Scale) -> tuple[Face, Materia
     wall_of(canvas, case, (1.02, 1.02), 1.02, 0.45)
     face = any_face(rng)
     canvas.fill(face.paper, disc(1))
+    if rng.random() < 0.4:  # damp that has crept in from the rim
+        middle, spread = rng.gauss(180, 60), rng.uniform(30, 150)
+        stain = band(rng.uniform(0.6, 0.8), 0.94, middle - spread, middle + spread)
+        canvas.fill((150, 116, 60), stain, opacity=rng.uniform(0.15, 0.4), blur=0.06)
     return face, case
 
 
 def _stem(canvas: Canvas, rng: Random) -> None:
     metal, line = rng.choice([BRASS, STEEL, STEEL]), pipe_material(rng)
-    canvas.shadow(rectangle(-0.16, 0.9, 0.16, 3), 0.14, 0.4)
-    pipe(canvas.at(0, 2.4), metal, 0.115, 1.5)
+    canvas.shadow(rectangle(-0.16, 0.9, 0.16, 5), 0.14, 0.4)
+    pipe(canvas.at(0, 3.4), metal, 0.115, 2.5)
     thread = [rectangle(-0.115, y, 0.115, y + 0.012) for y in (1.3, 1.33, 1.36, 1.39)]
     canvas.fill(BLACK, *thread, opacity=0.4)
     if rng.random() < 0.6:
-        pipe(canvas.at(0, 1.95, 90), line, 0.3, 4)
+        pipe(canvas.at(0, 1.95, 90), line, 0.3, 6)
         pipe(canvas.at(0, 1.66), line, 0.19, 0.08)
     nut(canvas.at(0, 1.14), metal, 0.19, 0.12)
     nut(canvas.at(0, 1.51), rng.choice([metal, ZINC]), 0.23, 0.1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from dialmark.synth.canvas import Canvas, bevel
-from dialmark.synth.fittings import equipment_tag
+from dialmark.synth.fittings import block, equipment_tag
 from dialmark.synth.lettering import Typeface, any_typeface
 from dialmark.synth.materials import (
     AMBER,
@@ -67,6 +67,13 @@ def any_face(rng: Random, paper: Colour | None = None) -> Face:
         baseline=rng.random() < 0.55,
         turned_numerals=rng.random() < 0.12,
     )
+
+
+def escutcheon(canvas: Canvas, rng: Random, half_width: float, half_height: float) -> Face:
+    """A plate to print on, for instruments that have no case."""
+    face = any_face(rng, varied(rng, rng.choice([_DARK, _DARK, (186, 189, 192), *_PAPERS[:2]])))
+    block(canvas, Material(face.paper, 0.3), half_width, half_height, 0.06, 0.04, 0.02)
+    return face
 
 
 def numeral(value: float) -> str:

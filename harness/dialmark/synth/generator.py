@@ -7,10 +7,10 @@ from PIL.Image import Image
 
 from dialmark.data.samples import Sample
 from dialmark.synth.designs import DESIGNS, Design
-from dialmark.synth.disturbances import CONDITIONS, NORMAL, SEVERITIES, Subject, disturb
+from dialmark.synth.disturbances import CONDITIONS, NORMAL, SEVERITIES, VIEWPOINTS, Subject, disturb
 from dialmark.synth.folders import as_jpeg
 from dialmark.synth.labels import Reading, State
-from dialmark.synth.scenes import photograph, set_up
+from dialmark.synth.scenes import any_frame, photograph, set_up
 from dialmark.synth.shapes import rectangle
 
 _GOLDEN_RATIO = 0.6180339887498949
@@ -20,7 +20,7 @@ _PAIRED_SHARE = 1 / 4
 _FAMILIES = [
     {"low_light", "high_exposure", "noise", "jpeg_loss"},
     {"mirror_reflection", "mirror_pollution", "occlusion", "high_exposure"},
-    {"tilted", "rotation"},
+    VIEWPOINTS,
     {"blur", "jpeg_loss"},
 ]
 
@@ -37,8 +37,10 @@ class Recipe:
 def render(recipe: Recipe, index: int) -> tuple[Sample, Image]:
     name, share = _deal(recipe, index)
     rng = Random(f"{recipe.seed} photo {index}")
-    image, label, subject = draw(DESIGNS[name], rng, share, recipe.size)
     conditions, severity = _conditions(recipe, index)
+    # A camera that turns sees more of the scene.
+    margin = recipe.size // 6 if VIEWPOINTS.intersection(conditions) else 0
+    image, label, subject = draw(DESIGNS[name], rng, share, recipe.size, margin)
     image = disturb(image, conditions, severity, rng, subject)
 
     sample_id = f"s{recipe.seed}-{index:05d}"
@@ -58,13 +60,14 @@ def render_jpeg(recipe: Recipe, index: int) -> tuple[Sample, bytes]:
 
 
 def draw(
-    design: Design, rng: Random, share: float, size: int
+    design: Design, rng: Random, share: float, size: int, margin: int = 0
 ) -> tuple[Image, Reading | State, Subject]:
     """An undisturbed photo. `share` sets the reading or state and nothing else about it."""
-    canvas = set_up(rng, size, design.extent, on_panel=design.on_panel)
+    frame = any_frame(rng, size, design.extent)
+    canvas = set_up(rng, frame, design.extent, on_panel=design.on_panel, margin=margin)
     label = design.draw(canvas, rng, share)
     x, y = design.extent
-    subject = Subject(canvas.bounds(rectangle(-x, -y, x, y)), tuple(canvas.answer))
+    subject = Subject(canvas.bounds(rectangle(-x, -y, x, y)), tuple(canvas.answer), frame)
     return photograph(canvas.image, rng), label, subject
 
 

@@ -33,3 +33,7 @@ class State:
 
     def on(self, sample: Sample) -> Sample:
         return replace(sample, type=self.type, state=self.states[self.index][0], states=self.states)
+
+
+def state_at(type: str, states: tuple[tuple[str, ...], ...], share: float) -> State:
+    return State(type, states, min(int(share * len(states)), len(states) - 1))

@@ -72,7 +72,7 @@ class Lighting:
         self._sheen = 190 * highlight + 150 * (1 - z) * self._mirror
 
     def sphere(self, material: Material) -> NDArray[np.uint32]:
-        """A ball of the material, as packed RGBA: its pixel at (x, y) is the colour for that normal."""
+        """A ball of the material in packed RGBA: the pixel at (x, y) is that normal's colour."""
         if material not in self._spheres:
             light = material.metal * self._mirror + (1 - material.metal) * self._diffuse
             sheen = material.gloss * self._sheen

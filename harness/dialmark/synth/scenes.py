@@ -37,17 +37,20 @@ def pipe_material(rng: Random) -> Material:
     return rng.choice([painted, painted, STEEL, ZINC])
 
 
-def set_up(rng: Random, longer_side: int, extent: Point, *, on_panel: bool) -> Canvas:
-    """A background, and a view in which an instrument of the given half size fits."""
+def any_frame(rng: Random, longer_side: int, extent: Point) -> Size:
     wide = rng.random() < (0.8 if extent[0] >= extent[1] else 0.35)
     shorter_side = round(longer_side * rng.choice([0.75, 0.75, 0.75, 0.85]))
-    size = (longer_side, shorter_side) if wide else (shorter_side, longer_side)
+    return (longer_side, shorter_side) if wide else (shorter_side, longer_side)
 
+
+def set_up(rng: Random, frame: Size, extent: Point, *, on_panel: bool, margin: int) -> Canvas:
+    """A background, and a view in which an instrument of the given half size fits the frame."""
+    size = (frame[0] + 2 * margin, frame[1] + 2 * margin)
     yaw, pitch, roll = rng.uniform(-0.26, 0.26), rng.uniform(-0.2, 0.2), rng.uniform(-0.06, 0.06)
     view = np.array([(math.cos(yaw), -roll), (roll + yaw * pitch, math.cos(pitch))])
     reach = np.abs(view) @ extent
-    unit = rng.uniform(0.74, 0.97) * min(np.divide(size, 2 * reach))
-    slack = np.divide(size, 2) - unit * reach
+    unit = rng.uniform(0.74, 0.97) * min(np.divide(frame, 2 * reach))
+    slack = np.divide(frame, 2) - unit * reach
     centre = np.divide(size, 2) + slack * (rng.uniform(-0.6, 0.6), rng.uniform(-0.7, 0.5))
     matrix = np.vstack([np.column_stack([unit * view, centre]), (0, 0, 1)])
 

@@ -1,7 +1,7 @@
 """What goes wrong with photos in the field, at severities 1 to 3.
 
 Each disturbance is a function `(image, severity, rng, subject=None) -> image` on RGB images. None
-changes the image's size, or changes, hides or crops away the answer.
+changes, hides or crops away the answer.
 """
 
 from collections.abc import Callable, Collection
@@ -39,6 +39,7 @@ DISTURBANCES: dict[str, Callable[[Image, int, Random, Subject | None], Image]] =
     "jpeg_loss": jpeg_loss,
 }
 CONDITIONS = (NORMAL, *DISTURBANCES)
+VIEWPOINTS = {"tilted", "rotation"}
 
 
 def disturb(
@@ -50,6 +51,6 @@ def disturb(
 ) -> Image:
     for name in sorted(set(conditions) - {NORMAL}, key=CONDITIONS.index):
         image = DISTURBANCES[name](image, severity, rng, subject)
-        if name in ("tilted", "rotation"):
+        if name in VIEWPOINTS:
             subject = None  # it has moved
     return image

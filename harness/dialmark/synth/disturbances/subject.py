@@ -7,6 +7,7 @@ from PIL.Image import Image
 
 from dialmark.data.samples import Box
 from dialmark.synth.shapes import Outline, Point
+from dialmark.synth.textures import Size
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Subject:
 
     box: Box
     answer: tuple[Outline, ...]  # the pointer or handle, and the print that it is read against
+    frame: Size  # of the finished photo; a scene drawn for a new viewpoint is larger
 
 
 def box_of(image: Image, subject: Subject | None) -> Box:

@@ -40,6 +40,7 @@ def mirror_reflection(
     halo = _field(outline_mask(small, shapes, blur=0.15 * size / shrink))
     glare = np.minimum((0.75 * sharp + 0.6 * halo) * (1 + 0.3 * clouds(rng, small, 4)), 1)
     opacity = glare * graded(severity, 0.4, 0.52, _MOST_OPAQUE)
+    opacity *= _within(subject, small, shrink, 0.98)
     return _covered(image, (246, 250, 255), to_image(opacity, image.size))
 
 
@@ -47,10 +48,11 @@ def mirror_pollution(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
     """A film of dust, oil or rust, with splashes."""
-    small, _ = _reduced(image, 240)
+    small, shrink = _reduced(image, 240)
     film = clouds(rng, small, 5, octaves=4) + graded(severity, -0.1, 0.1, 0.3)
     splashes = clouds(rng, small, 60) + 0.4 * film - graded(severity, 1.1, 1.05, 1)
     dirt = np.maximum(film, 8 * splashes).clip(0, 1) * graded(severity, 0.45, 0.55, _MOST_OPAQUE)
+    dirt *= 0.3 + 0.7 * _within(subject, small, shrink, 1.05)
     colour = rng.choice([(104, 82, 54), (70, 62, 52), (150, 138, 116), (128, 80, 42)])
     return _covered(image, varied(rng, colour), to_image(dirt, image.size))
 
@@ -62,12 +64,12 @@ def scratches(
     grain = rng.uniform(0, 180)
     marks = []
     for _ in range(round(graded(severity, 16, 36, 70))):
-        middle = somewhere(rng, box, 0.08)
+        middle = somewhere(rng, box, 0.26 if subject else 0.05)
         angle = rng.choice([rng.gauss(grain, 10), rng.uniform(0, 180)])
-        length, width = size * rng.uniform(0.03, 0.25), size * rng.uniform(0.001, 0.004)
+        length, width = size * rng.uniform(0.03, 0.18), size * rng.uniform(0.002, 0.005)
         marks.append(_crossing(rng, middle, angle, length, width))
     mask = outline_mask(image.size, marks[::2], 0.55)
-    image = _covered(image, (138, 136, 132), mask)
+    image = _covered(image, (112, 110, 106), mask)
     return _covered(image, (232, 232, 228), outline_mask(image.size, marks[1::2], 0.55))
 
 
@@ -91,7 +93,7 @@ def occlusion(
     # The rest are so near the lens that it sees round them.
     near = [obstacle() for _ in range(severity - len(clear))]
     if near:
-        mask = outline_mask(image.size, near, _MOST_OPAQUE, 0.012 * size)
+        mask = outline_mask(image.size, near, _MOST_OPAQUE, 0.02 * size)
         image = _covered(image, colour, mask)
     return image
 
@@ -106,16 +108,22 @@ def missing_part_info(
     bare = thumbnail.reduce(3).filter(ImageFilter.MedianFilter(5))
     wear = 5 * (clouds(rng, small, 7, octaves=3) + graded(severity, -0.2, 0.05, 0.3))
     if subject:
-        left, top, right, bottom = np.divide(subject.box, shrink)
-        x = (2 * np.arange(small[0]) - left - right) / (right - left)
-        y = (2 * np.arange(small[1])[:, None] - top - bottom) / (bottom - top)
-        face = (10 * (0.8 - (x**2 + y**2) ** 0.5)).clip(0, 1)
         kept = outline_mask(small, [outline / shrink for outline in subject.answer], blur=1)
-        wear = wear.clip(0, 1) * face * (1 - 2.5 * _field(kept))
+        wear = wear.clip(0, 1) * _within(subject, small, shrink, 0.8) * (1 - 2.5 * _field(kept))
     else:
         wear = wear.clip(0, 1) * _MOST_OPAQUE
     bare = bare.resize(image.size, Image.Resampling.BILINEAR)
     return Image.composite(bare, image, to_image(wear, image.size))
+
+
+def _within(subject: Subject | None, size: Size, shrink: float, reach: float) -> Field:
+    """1 on the instrument, falling to 0 at `reach` of the way from its centre to its box."""
+    if subject is None:
+        return np.ones(size[::-1], np.float32)
+    left, top, right, bottom = (edge / shrink for edge in subject.box)
+    x = (2 * np.arange(size[0], dtype=np.float32) - left - right) / (right - left)
+    y = (2 * np.arange(size[1], dtype=np.float32)[:, None] - top - bottom) / (bottom - top)
+    return (6 * (reach - np.hypot(x, y))).clip(0, 1)
 
 
 def _clear_of_answer(
@@ -127,7 +135,7 @@ def _clear_of_answer(
     small, shrink = _reduced(image, 96)
     answer = np.asarray(outline_mask(small, [part / shrink for part in subject.answer], blur=0.8))
     clear = []
-    for _ in range(8 * count):
+    for _ in range(12 * count):
         outline = propose()
         if not np.asarray(outline_mask(small, [outline / shrink]))[answer > 0].any():
             clear.append(outline)

@@ -34,27 +34,28 @@ def rotation(
 
 def _seen_through(image: Image.Image, view: Matrix, subject: Subject | None) -> Image.Image:
     """Apply a view about the instrument's centre, stepping back until all of it is in frame."""
+    size = subject.frame if subject else image.size
     corners = rectangle(*box_of(image, subject))
     matrix = view @ _shift(*-corners.mean(0))
     seen = _projected(matrix, corners)
     low, high = seen.min(0), seen.max(0)
-    zoom = min(1.3, *np.divide(image.size, high - low))
+    zoom = min(1.3, *np.divide(size, high - low))
     matrix = np.diag([zoom, zoom, 1]) @ matrix
-    matrix = _shift(*(image.size - zoom * (low + high)) / 2) @ matrix
+    matrix = _shift(*(size - zoom * (low + high)) / 2) @ matrix
 
     inverse = np.linalg.inv(matrix)
     coefficients = (inverse / inverse[2, 2]).ravel()[:8].tolist()
     warped = image.transform(
-        image.size, Image.Transform.PERSPECTIVE, coefficients, Image.Resampling.BILINEAR
+        size, Image.Transform.PERSPECTIVE, coefficients, Image.Resampling.BILINEAR
     )
     # Beyond the photo's edge go its colours only: a mirrored or repeated copy would show a second
     # pointer. The seam can be softened only where the instrument is known to be clear of it.
-    feather = 0.006 * max(image.size) if subject else 0
+    feather = 0.012 * max(size) if subject else 0
     inset = 2.5 * feather + 0.5
     frame = _projected(matrix, rectangle(inset, inset, image.width - inset, image.height - inset))
-    mask = outline_mask(image.size, [frame], blur=feather)
+    mask = outline_mask(size, [frame], blur=feather)
     colours = image.resize((48, 48), Image.Resampling.NEAREST).reduce(8)
-    return Image.composite(warped, colours.resize(image.size, Image.Resampling.BILINEAR), mask)
+    return Image.composite(warped, colours.resize(size, Image.Resampling.BILINEAR), mask)
 
 
 def _turn(angle: float) -> Matrix:

@@ -1,0 +1,127 @@
+"""Continuous instruments without a pointer: knobs, sliders and level gauges."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from dialmark.synth import scales
+from dialmark.synth.canvas import Canvas, bevel
+from dialmark.synth.faces import Arc, Face, escutcheon, is_needed, numeral, print_scale, ticks
+from dialmark.synth.fittings import block, corner_screws, nut, pipe
+from dialmark.synth.labels import Reading
+from dialmark.synth.materials import (
+    BAKELITE,
+    BLACK,
+    BLUE,
+    BRASS,
+    GREY_PLASTIC,
+    RED,
+    RUBBER,
+    STEEL,
+    WHITE,
+    Material,
+    ink_on,
+)
+from dialmark.synth.scales import Scale
+from dialmark.synth.scenes import pipe_material
+from dialmark.synth.shapes import Point, disc, rectangle, spoke, upright
+
+_LIQUIDS = [(176, 112, 20), (150, 34, 30), (36, 96, 168), (40, 124, 92), (84, 56, 28)]
+
+
+def knob(canvas: Canvas, rng: Random, share: float) -> Reading:
+    scale = rng.choice(scales.SET_POINTS)
+    value = scale.value_at(share)
+    face = replace(escutcheon(canvas, rng, 1.1, 1.1), numeral_height=0.11)
+    corner_screws(canvas, rng, 0.95, 0.95, 0.055)
+    sweep = rng.choice([270, 270, 300, 240])
+    arc = Arc(scale, 0.58, -sweep / 2, sweep, outward=True)
+    print_scale(canvas, face, arc, value)
+    face.write(canvas.at(0, 0.85), scale.unit, 0.15, protect=True)
+
+    material = rng.choice([BAKELITE, BAKELITE, RUBBER, STEEL, GREY_PLASTIC])
+    turned = canvas.at(angle=arc.angle(value))
+    canvas.shadow(disc(0.5), 0.12)
+    turned.round(material, 0.55, ((0, 0.9), (0.03, 0.35), (0.2, 0.3), (0.21, 0)))
+    grips = rng.choice([12, 24, 36])
+    flutes = [spoke(0.35, 0.42, 360 * (n + 0.5) / grips, 0.9 / grips) for n in range(grips)]
+    turned.fill(BLACK, *flutes, opacity=0.55)
+    turned.shadow(disc(0.37), 0.06)
+    turned.round(material, 0.37, bevel(0.06))
+    turned.round(rng.choice([material, STEEL]), 0.24, ((0, 0.7), (0.02, -0.25), (0.24, 0)))
+    turned.fill(ink_on(material.colour), upright([(0.25, 0.02), (0.5, 0.02), (0.555, 0.006)]))
+    turned.protect(upright([(0.1, 0.12), (0.75, 0.17)]))
+    return Reading(scale, value)
+
+
+def slider(canvas: Canvas, rng: Random, share: float) -> Reading:
+    scale = rng.choice(scales.SET_POINTS)
+    value = scale.value_at(share)
+    face = escutcheon(canvas, rng, 1.45, 0.66)
+    corner_screws(canvas, rng, 1.33, 0.54, 0.05)
+
+    def place(mark: float) -> Point:
+        return -1.12 + 2.24 * scale.travel(mark), -0.04
+
+    _print_straight_scale(canvas, face, scale, value, place, (0, -1))
+    face.write(canvas.at(0, 0.54), scale.unit, 0.11, protect=True)
+    canvas.at(0, 0.2).solid(Material((14, 14, 15), 0.5), 1.22, 0.04, 0.04, ((0, -0.9), (0.04, 0)))
+    cap = canvas.at(place(value)[0], 0.19)
+    material = rng.choice([BAKELITE, GREY_PLASTIC, Material(RED), Material(BLUE)])
+    block(cap, material, 0.13, 0.22, 0.04, 0.1, 0.05)
+    cap.fill(ink_on(material.colour), rectangle(-0.011, -0.22, 0.011, 0.22))
+    cap.protect(rectangle(-0.18, -0.4, 0.18, 0.25))
+    return Reading(scale, value)
+
+
+def level(canvas: Canvas, rng: Random, share: float) -> Reading:
+    """A sight glass on the side of a tank."""
+    scale = rng.choice(scales.LEVELS)
+    value = scale.value_at(share)
+    metal = rng.choice([STEEL, BRASS])
+    tank = pipe_material(rng)
+    for y in (-1.38, 1.38):
+        pipe(canvas.at(-1, y, 90), metal, 0.08, 0.75)
+        nut(canvas.at(-0.72, y, 90), metal, 0.14, 0.08)
+    pipe(canvas.at(-2), tank, 1, 6)
+    face = escutcheon(canvas, rng, 0.56, 1.42)
+
+    def place(mark: float) -> Point:
+        return -0.1, 1.13 - 2.2 * scale.travel(mark)
+
+    _print_straight_scale(canvas, face, scale, value, place, (1, 0))
+    face.write(canvas.at(0.24, -1.28), scale.unit, 0.11, protect=True)
+    tube, surface = canvas.at(-0.27), place(value)[1]
+    tube.shadow(rectangle(-0.14, -1.25, 0.14, 1.3), 0.04)
+    pipe(tube, Material((206, 216, 214), 0.8), 0.15, 1.3)
+    liquid = Material(rng.choice(_LIQUIDS), 0.8)
+    pipe(tube.at(0, (surface + 1.3) / 2), liquid, 0.135, (1.3 - surface) / 2)
+    tube.fill(BLACK, rectangle(-0.135, surface - 0.005, 0.135, surface + 0.005), opacity=0.4)
+    tube.fill(WHITE, rectangle(-0.08, -1.25, -0.05, 1.25), opacity=0.45, blur=0.008)
+    tube.protect(rectangle(-0.2, surface - 0.15, 0.4, surface + 0.15))
+    for y in (-1.36, 1.36):
+        nut(tube.at(0, y), metal, 0.21, 0.13)
+    return Reading(scale, value)
+
+
+def _print_straight_scale(
+    canvas: Canvas,
+    face: Face,
+    scale: Scale,
+    value: float,
+    place: Callable[[float], Point],
+    outward: Point,
+) -> None:
+    angle = 90 if outward[0] else 0
+    lines = [
+        spoke(0, 0.085 * length, angle, face.tick_width * weight) + place(mark)
+        for mark, length, weight in ticks(scale)
+    ]
+    canvas.fill(face.ink, *lines)
+    for mark in scale.marks(scale.major):
+        text = numeral(mark)
+        depth = face.typeface.width(text, 0.11) if outward[0] else 0.13
+        x, y = np.multiply(outward, 0.19 + depth / 2) + place(mark)
+        face.write(canvas.at(x, y), text, 0.11, protect=is_needed(scale, mark, value))
