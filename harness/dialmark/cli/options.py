@@ -1,6 +1,7 @@
 """Options that mean the same in every command. Each is a decorator."""
 
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,3 +49,17 @@ limit_option = click.option(
 seed_option = click.option(
     "--seed", type=int, default=0, show_default=True, help="Fixes every random choice."
 )
+
+
+def dataset_argument(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Passes `dataset: Path`, given either as the argument PATH or with --dataset."""
+
+    @click.argument("path", required=False, type=click.Path(path_type=Path))
+    @dataset_option(help="The same as PATH: a label file, or the folder that holds one.")
+    @wraps(command)
+    def with_dataset(path: Path | None, dataset: Path | None, **options: Any) -> Any:
+        if (path is None) == (dataset is None):
+            raise click.UsageError("Name one dataset, as PATH or with --dataset.")
+        return command(dataset=path or dataset, **options)
+
+    return with_dataset

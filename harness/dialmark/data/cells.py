@@ -12,8 +12,7 @@ from typing import Any, Literal
 
 from dialmark.data.samples import Box
 
-# What a file's unambiguous numbers show the decimal mark to be. "?" is a file that shows nothing
-# but may be continental; "" is one that shows nothing and has no sign of that.
+# What a file shows its decimal mark to be, which settles "1,200": "?" if it uses both, "" if none.
 DecimalMark = Literal[".", ",", "?", ""]
 Quantity = tuple[float, str | None]
 
@@ -65,13 +64,14 @@ def _plain(cell: str) -> str:
 
 def decimal_mark(cells: Iterable[str], semicolons: bool) -> DecimalMark:
     marks = set()
-    for number in re.findall(r"\d*(?:[.,]\d+)+", "\n".join(cells)):
+    written = "\n".join(cell for cell in cells if not cell.lstrip().startswith(("[", "(")))
+    for number in re.findall(r"\d*(?:[.,]\d+)+", written):
         mark = "." if number.rfind(".") > number.rfind(",") else ","
         if number.count(mark) == 1 and not _GROUPED.fullmatch(number):
             marks.add(mark)
     if len(marks) == 1:
         return "." if "." in marks else ","
-    return "?" if marks or semicolons else ""
+    return "?" if marks else "," if semicolons else ""
 
 
 def _number(written: str, mark: DecimalMark) -> float:

@@ -62,6 +62,7 @@ def _split_unit(name: str) -> tuple[str, str | None]:
     return (match[1], match[2]) if match and _field(match[1]) in NUMBER_FIELDS else (name, None)
 
 
+@lru_cache(maxsize=4096)
 def field_of(header: str) -> str | None:
     """The field that a column holds, going by its name."""
     return _field(_split_unit(header.strip())[0])

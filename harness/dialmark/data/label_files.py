@@ -61,12 +61,7 @@ def _in_folder(folder: Path) -> LabelFiles:
             if len({path.stem for path in splits}) < len(splits):
                 return _only(splits, folder)
             return LabelFiles(find_labels(splits[0]).name, folder, tuple(splits))
-    beside = [
-        (label, photo)
-        for photo in photos_under(folder)
-        for label in (photo.with_suffix(".json"), photo.with_name(f"{photo.name}.json"))
-        if label.is_file()
-    ]
+    beside = _sidecars(folder)
     tables = [path for path in top + nested if path.suffix.lower() != ".txt"]
     usual = [path for path in tables if path.stem.lower() in _USUAL_STEMS]
     if beside and not usual:
@@ -77,6 +72,17 @@ def _in_folder(folder: Path) -> LabelFiles:
             "fill in, and `bench ask` reads photos that have no labels."
         )
     return _only(usual or tables, folder)
+
+
+def _sidecars(folder: Path) -> list[tuple[Path, Path]]:
+    """The JSON file of each photo that has one, beside it or in a folder of labels."""
+    found = []
+    for photo in photos_under(folder):
+        homes = (photo.parent, *(photo.parent.parent / name for name in _LABEL_FOLDERS[:2]))
+        labels = (home / f"{name}.json" for home in homes for name in (photo.name, photo.stem))
+        if label := next((p for p in labels if p.is_file() and p.is_relative_to(folder)), None):
+            found.append((label, photo))
+    return found
 
 
 def _only(tables: list[Path], folder: Path) -> LabelFiles:

@@ -49,7 +49,7 @@ def load_dataset(
     chosen = chosen_columns(columns)
     split = split and split.strip().lower()
     paths = _tables_of_split(files.tables, split)
-    sources = [(read_table(path, chosen.values()), path) for path in paths]
+    sources = [(read_table(path, ("value", *chosen.values())), path) for path in paths]
     if files.sidecars:
         sources = [(_read_sidecars(files), files.folder / "labels")]
     entries = [entry for table, path in sources for entry in _entries(table, path, chosen)]
@@ -77,6 +77,14 @@ def load_dataset(
         source=paths[0] if paths else files.folder,
         photos={entry.sample.id: entry.photo for entry in entries if not entry.problems},
     )
+
+
+def require_samples(dataset: Dataset) -> Dataset:
+    """Refuse a dataset of which every row is bad, and say what is wrong with the first few."""
+    if not dataset.samples:
+        faults = "".join(f"\n  {row}" for row in dataset.bad_rows[:10])
+        raise InputError(f"{dataset.name} has no usable row.{faults}")
+    return dataset
 
 
 def in_file_order(bad_rows: Sequence[BadRow]) -> tuple[BadRow, ...]:

@@ -42,6 +42,7 @@ warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
 Size = tuple[int, int]
+Frame = tuple[float, float, float, float]
 
 
 class PhotoError(InputError):
@@ -82,8 +83,8 @@ class Photo:
         with _reading(self.name):
             small = _opened(jpeg)
             # Reduced-scale decoding still goes through all of the compressed data.
-            small.draft("RGB", _shrunk(small.size, 200))
-            return Prepared(jpeg, _thumbnail(small), reencoded=False)
+            drafted = small.draft("RGB", _shrunk(small.size, 200))
+            return Prepared(jpeg, _thumbnail(small, drafted and drafted[1]), reencoded=False)
 
     def jpeg(self) -> bytes:
         """The same bytes as `prepare().jpeg`."""
@@ -124,7 +125,9 @@ class Photo:
             part = (int(left), int(top), math.ceil(right), math.ceil(bottom))
             return image.crop(part).resize(size, Image.Resampling.HAMMING)
         # Turning is cheaper after shrinking.
-        image = image.resize(_turned(size, self.orientation), Image.Resampling.HAMMING)
+        image = image.resize(
+            _turned(size, self.orientation), Image.Resampling.HAMMING, drafted and drafted[1]
+        )
         return image if turn is None else image.transpose(turn)
 
 
@@ -251,9 +254,10 @@ def _encoded(image: Image.Image) -> bytes:
     return jpeg
 
 
-def _thumbnail(image: Image.Image) -> bytes:
-    # Resizing would cost a third as much as decoding did, so a near size will do.
-    if max(image.size) > THUMBNAIL_SIDE * 1.25:
+def _thumbnail(image: Image.Image, frame: Frame | None = None) -> bytes:
+    """`frame` leaves out the padding of a reduced decode, which would shift a fingerprint."""
+    # Resizing costs a third as much as decoding did, so a near size will do.
+    if max(image.size) > THUMBNAIL_SIDE * 1.25 or frame not in (None, (0, 0, *image.size)):
         size = _shrunk(image.size, THUMBNAIL_SIDE)
-        image = image.resize(size, Image.Resampling.HAMMING, reducing_gap=1.0)
+        image = image.resize(size, Image.Resampling.HAMMING, frame, reducing_gap=1.0)
     return _saved(image, 60)

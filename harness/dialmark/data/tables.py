@@ -1,15 +1,15 @@
 """Read the rows of a table, in whichever format and however a spreadsheet saved it."""
 
 import csv
-import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from dialmark.data import json_records
 from dialmark.data.columns import column_name, field_of
 from dialmark.data.formulas import restored
 from dialmark.data.samples import BadRow
@@ -53,8 +53,11 @@ def read_rows(path: Path | str) -> list[Row]:
     return table.rows
 
 
-def read_table(path: Path, known: Collection[str] = ()) -> Table:
-    """`known` names columns, besides the usual ones, by which the header can be recognised."""
+def read_table(path: Path, known: Sequence[str] = ("value",)) -> Table:
+    """`known` names columns, besides the usual ones, by which the header can be recognised.
+
+    The first of them takes the values of a JSON object such as {"a.jpg": 4.2}.
+    """
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"{path} doesn't exist. Check the path.")
@@ -78,17 +81,17 @@ def _text(path: Path) -> str:
     return str(match).lstrip("\ufeff")
 
 
-def _header_rank(cells: Sequence[Any], known: Collection[str]) -> tuple[int, int]:
+def _header_rank(cells: Sequence[Any], known: Sequence[str]) -> tuple[int, int]:
     names = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
     short = {name for name in names if len(name) < 100}
     return sum(bool(field_of(name)) or column_name(name) in known for name in short), len(names)
 
 
-def _best_header(rows: Iterable[Sequence[Any]], known: Collection[str]) -> tuple[int, int]:
+def _best_header(rows: Iterable[Sequence[Any]], known: Sequence[str]) -> tuple[int, int]:
     return max((_header_rank(cells, known) for cells in rows), default=(0, 0))
 
 
-def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Collection[str]) -> None:
+def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Sequence[str]) -> None:
     top = list(islice(grid, _TITLE_ROWS))
     if not top:
         return
@@ -111,7 +114,7 @@ def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Collection[str
         table.rows[-1].pop("", None)
 
 
-def _read_delimited(path: Path, table: Table, known: Collection[str]) -> None:
+def _read_delimited(path: Path, table: Table, known: Sequence[str]) -> None:
     text = _text(path)
 
     def reader(text: str, delimiter: str, strict: bool = False) -> Any:
@@ -139,7 +142,7 @@ def _read_delimited(path: Path, table: Table, known: Collection[str]) -> None:
     _add_grid(table, grid(), known)
 
 
-def _read_workbook(path: Path, table: Table, known: Collection[str]) -> None:
+def _read_workbook(path: Path, table: Table, known: Sequence[str]) -> None:
     import python_calamine as calamine
 
     try:
@@ -156,7 +159,7 @@ def _read_workbook(path: Path, table: Table, known: Collection[str]) -> None:
         _add_grid(table, iter(best), known)
 
 
-def _read_parquet(path: Path, table: Table, known: Collection[str]) -> None:
+def _read_parquet(path: Path, table: Table, known: Sequence[str]) -> None:
     import pyarrow
     from pyarrow import parquet
 
@@ -169,31 +172,29 @@ def _read_parquet(path: Path, table: Table, known: Collection[str]) -> None:
 
 
 def _add_record(table: Table, number: int, record: Any) -> None:
-    if not isinstance(record, dict):
-        table.reject(number, 'not an object such as {"image": "a.jpg", "value": 4.2}.')
-    elif record:
+    if problem := json_records.record_problem(record):
+        table.reject(number, problem)
+    elif any(cell is not None and cell != "" for cell in record.values()):
         table.add(number, zip(map(column_name, record), record.values(), strict=True))
 
 
-def _read_json_lines(path: Path, table: Table, known: Collection[str]) -> None:
+def _read_json_lines(path: Path, table: Table, known: Sequence[str]) -> None:
+    # Not splitlines, which also splits at U+2028 inside a string.
     for number, line in enumerate(_text(path).split("\n"), 1):
         try:
-            _add_record(table, number, json.loads(line.strip() or "{}"))
-        except (ValueError, RecursionError) as error:
+            _add_record(table, number, json_records.parse(line.strip() or "{}"))
+        except ValueError as error:
             table.reject(number, f"not valid JSON ({getattr(error, 'msg', error)}).")
 
 
-def _read_json(path: Path, table: Table, known: Collection[str]) -> None:
+def _read_json(path: Path, table: Table, known: Sequence[str]) -> None:
     try:
-        document = json.loads(_text(path))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.") from None
-    if isinstance(document, dict):
-        if all(isinstance(value, dict) for value in document.values()):
-            document = [{"image": key, **value} for key, value in document.items()]
-        else:
-            document = [document]
-    for number, record in enumerate(document, 1):
+        document = json_records.parse(_text(path).strip() or "[]")
+    except ValueError as error:
+        lines = getattr(error, "msg", "") == "Extra data"
+        advice = "If it has one object a line, rename it to .jsonl." if lines else "Correct it."
+        raise InputError(f"{path} is not valid JSON: {error}. {advice}") from None
+    for number, record in enumerate(json_records.records(document, known[0]), 1):
         _add_record(table, number, record)
 
 

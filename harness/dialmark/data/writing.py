@@ -2,7 +2,9 @@
 
 import csv
 import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
 from typing import IO, Any
@@ -28,19 +30,28 @@ def write_csv(file: IO[str], header: Sequence[str], rows: Iterable[Iterable[Any]
     )
 
 
-def write_new(path: Path, data: bytes) -> None:
-    """Write a file that must not exist yet."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        file = path.open("xb")
-    except FileExistsError:
-        raise InputError(f"{path} already exists. Move it, or choose another --out.") from None
+def require_new(path: Path) -> Path:
+    if os.path.lexists(path):
+        raise InputError(f"{path} already exists. Move it, or choose another --out.")
+    return path
+
+
+@contextmanager
+def new_file(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file that must not exist yet."""
+    require_new(path).parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("xb")
     try:
         with file:
-            file.write(data)
+            yield file
     except BaseException:  # half a label file would pass for a whole one
         path.unlink()
         raise
+
+
+def write_new(path: Path, data: bytes) -> None:
+    with new_file(path) as file:
+        file.write(data)
 
 
 def write_new_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -1,0 +1,142 @@
+"""Check, split and export datasets."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from dialmark.data import audit, exporting
+from dialmark.data.audit import Audit, Constant
+from dialmark.data.inspection import inspect_photos
+from dialmark.data.loading import ALL_SPLITS, load_dataset, require_samples
+from dialmark.data.photos import MAX_SIDE
+from dialmark.data.samples import Dataset, Sample
+from dialmark.data.subsets import limited, split_by_group, with_samples
+from dialmark.errors import InputError
+from dialmark.running.prompts import load_prompt
+from dialmark.scoring import score_constant
+
+log = logging.getLogger(__name__)
+
+DEFAULT_SHARES = {"train": 0.8, "test": 0.2}
+
+
+def check_data(
+    dataset: Path | str,
+    *,
+    out: Path | str | None = None,
+    split: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Audit:
+    """Audit every split of a dataset, or just `split`.
+
+    With `out`, a new folder or .csv file, also write the usable rows with one `group` for each set
+    of duplicates.
+    """
+    if out:
+        exporting.labels_path(Path(out))
+    inspection = inspect_photos(load_dataset(dataset, split=split or ALL_SPLITS, columns=columns))
+    usable = inspection.dataset
+    written = out and exporting.write_dataset(require_samples(inspection.grouped()), Path(out))
+    return Audit(
+        dataset=usable,
+        counts=audit.spread(usable.samples),
+        constants=tuple(
+            Constant(row.kind, row.roster.headline, row.headline, row.interval)
+            for row in (score_constant(usable) if usable.samples else ())
+        ),
+        duplicates=audit.duplicate_sets(inspection),
+        leaks=audit.leaks(inspection),
+        written=written.source if written else None,
+    )
+
+
+def label_template(folder: Path | str) -> Path:
+    """Write a labels.csv to fill in, with a row for each photo in the folder."""
+    return exporting.write_template(Path(folder).expanduser())
+
+
+def split_data(
+    dataset: Path | str,
+    out: Path | str,
+    *,
+    shares: Mapping[str, float] = DEFAULT_SHARES,
+    seed: int = 0,
+    split: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    group_duplicates: bool = True,
+) -> Dataset:
+    """Write the dataset with a new `split` column to a new folder or .csv file, and return it.
+
+    The parts are stratified. A group is never separated, nor are duplicates, which become groups.
+    """
+    exporting.labels_path(Path(out))
+    split_by_group((), shares)  # refuses bad shares before any photo is read
+    loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns)
+    grouped = require_samples(inspect_photos(loaded, group_duplicates).grouped())
+    parts = split_by_group(grouped.samples, shares, seed)
+    _require_even(parts, shares)
+    part_of = {sample.id: part for part, samples in parts.items() for sample in samples}
+    samples = (replace(sample, split=part_of[sample.id]) for sample in grouped.samples)
+    return exporting.write_dataset(with_samples(grouped, samples), Path(out))
+
+
+def _require_even(parts: Mapping[str, Sequence[Sample]], shares: Mapping[str, float]) -> None:
+    sizes = Counter(sample.group or sample.id for samples in parts.values() for sample in samples)
+    cause = (
+        f"the samples form {len(sizes)} group(s), the largest of {max(sizes.values())}, "
+        "and a group stays together"
+    )
+    for part, samples in parts.items():
+        if not samples:
+            raise InputError(
+                f"Nothing is left for {part!r}: {cause}. Add photos, ask for fewer splits, or let "
+                "near duplicates part with --no-group-duplicates."
+            )
+    for part, samples in parts.items():
+        share = len(samples) / sizes.total()
+        if abs(share - shares[part] / sum(shares.values())) > 0.1:
+            log.warning("%r got %.0f%% of the samples: %s.", part, 100 * share, cause)
+            return
+
+
+def export_data(
+    dataset: Path | str,
+    out: Path | str,
+    *,
+    format: Literal["dialmark", "chat"] = "dialmark",
+    prompt: Path | str | None = None,
+    split: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    max_side: int = MAX_SIDE,
+) -> Dataset:
+    """Write any dataset in our own layout, or as chat JSON Lines, and return what was written.
+
+    Our own layout takes every split unless `split` names one. Chats are for training, so they take
+    the split "train" where there is one, and `prompt` ("vqa" by default) words their turns.
+    """
+    if format not in ("dialmark", "chat"):
+        raise InputError(f"Unknown format {format!r}. Use dialmark or chat.")
+    if format == "dialmark" and prompt:
+        raise InputError("--prompt words the chats of --format chat. Add that, or leave it out.")
+    out = Path(out)
+    loaded = require_samples(load_dataset(dataset, split=split or ALL_SPLITS, columns=columns))
+    if format == "dialmark":
+        exporting.labels_path(out)
+        readable = inspect_photos(limited(loaded, limit, seed), find_duplicates=False).dataset
+        return exporting.write_dataset(require_samples(readable), out)
+
+    if not split and any((sample.split or "").lower() == "train" for sample in loaded.samples):
+        log.warning('Exporting the split "train" only. --split all takes every split.')
+        loaded = load_dataset(dataset, split="train", columns=columns)
+    strategy = load_prompt(prompt or "vqa")
+
+    def turns(sample: Sample) -> list[tuple[str, str]]:
+        return list(zip(strategy.render(sample), strategy.ideal_replies(sample), strict=True))
+
+    path = out if out.suffix else out / "chat.jsonl"
+    return exporting.write_chats(limited(loaded, limit, seed), path, turns, max_side)

@@ -1,0 +1,96 @@
+"""Open every photo of a dataset, to find the unreadable ones and the duplicates."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+from dialmark.data.duplicates import fingerprint, near_duplicates
+from dialmark.data.loading import in_file_order
+from dialmark.data.photos import MAX_SIDE, Photo, PhotoError, open_photo
+from dialmark.data.samples import BadRow, Dataset, Sample
+from dialmark.data.subsets import connected, with_samples
+
+T = TypeVar("T")
+_BATCH = 256  # photos in flight, which bounds the memory that their results take
+
+
+@dataclass(frozen=True)
+class Inspection:
+    dataset: Dataset  # a row whose photo can't be read has become a bad row
+    digests: Mapping[str, str]  # by sample id; equal for the same part of the same file
+    duplicates: tuple[tuple[Sample, ...], ...]  # sets of exact or near duplicates
+
+    def related(self) -> list[tuple[Sample, ...]]:
+        """The samples in sets that must stay together: by group, by photo or as duplicates."""
+        samples = self.dataset.samples
+        sets = {sample.id: number for number, own in enumerate(self.duplicates) for sample in own}
+        keys = [
+            [
+                ("photo", self.dataset.photos[sample.id]),
+                ("group", sample.group) if sample.group else ("id", sample.id),
+                ("duplicate", sets.get(sample.id, sample.id)),
+            ]
+            for sample in samples
+        ]
+        return [tuple(samples[position] for position in own) for own in connected(keys)]
+
+    def grouped(self) -> Dataset:
+        """The dataset with one `group` for each related set, named after one it had or a sample."""
+        names = {}
+        taken = {sample.group for sample in self.dataset.samples}
+        for own in self.related():
+            name = min((sample.group for sample in own if sample.group), default=None)
+            if name is None and len(own) > 1:
+                name = f"like {own[0].id}" if own[0].id in taken else own[0].id
+            names |= {sample.id: name for sample in own}
+        samples = (replace(sample, group=names[sample.id]) for sample in self.dataset.samples)
+        return with_samples(self.dataset, samples)
+
+
+def each_photo(
+    dataset: Dataset, use: Callable[[Photo], T], doing: str, max_side: int = MAX_SIDE
+) -> Iterator[tuple[Sample, T | BadRow]]:
+    """`use` applied to each sample's photo on all cores, in order, with progress on stderr."""
+
+    def attempt(sample: Sample) -> T | BadRow:
+        try:
+            return use(open_photo(dataset.photos[sample.id], sample.box, max_side))
+        except PhotoError as error:
+            return BadRow(sample.origin, str(error))
+
+    def results() -> Iterator[T | BadRow]:
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            for start in range(0, len(samples), _BATCH):
+                yield from pool.map(attempt, samples[start : start + _BATCH])
+
+    samples = dataset.samples
+    console = Console(stderr=True)
+    quiet = not (console.is_terminal or console.is_jupyter)
+    shown = track(results(), doing, len(samples), console=console, transient=True, disable=quiet)
+    return zip(samples, shown, strict=True)
+
+
+def inspect_photos(dataset: Dataset, find_duplicates: bool = True) -> Inspection:
+    def identify(photo: Photo) -> tuple[str, str]:
+        return photo.digest, fingerprint(photo.prepare().thumbnail)
+
+    bad_rows = list(dataset.bad_rows)
+    samples, digests, fingerprints = [], {}, []
+    for sample, found in each_photo(dataset, identify, "Reading photos"):
+        if isinstance(found, BadRow):
+            bad_rows.append(found)
+        else:
+            samples.append(sample)
+            digests[sample.id] = found[0]
+            fingerprints.append(found[1])
+    alike = near_duplicates(fingerprints) if find_duplicates else []
+    sets = (tuple(samples[position] for position in own) for own in alike)
+    # Two labels on one photo, for its two scales say, are no duplicates.
+    duplicates = [own for own in sets if len({dataset.photos[s.id] for s in own}) > 1]
+    readable = replace(with_samples(dataset, samples), bad_rows=in_file_order(bad_rows))
+    return Inspection(readable, digests, tuple(duplicates))

@@ -1,0 +1,114 @@
+"""The findings of `bench data check`, for a terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from dialmark.data.audit import Audit
+from dialmark.reporting.descriptions import describe
+
+_SHOWN = 10  # of a long list; --format json has all of it
+_FIELDS = {
+    "kind": "Kinds",
+    "split": "Splits",
+    "type": "Types",
+    "condition": "Conditions",
+    "range": "Ranges",
+    "reading": "Readings",
+    "position": "Pointer",
+    "state": "States",
+}
+
+
+def printable(text: str) -> str:
+    return "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in text)
+
+
+def print_audit(audit: Audit) -> None:
+    console = Console()
+
+    def say(line: str, style: str = "") -> None:
+        console.print(Text(printable(line), style), soft_wrap=True)
+
+    dataset = audit.dataset
+    usable, bad = _count(len(dataset.samples), "usable sample"), len(dataset.bad_rows)
+    say(f"{dataset.name}: {usable}, {_count(bad, 'bad row')}", "bold")
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for title, line in _summary(audit):
+        table.add_row(title, Text(printable(line)))
+    console.print(table)
+
+    sections = (
+        ("Duplicates", "yellow", _first(list(_duplicates(audit)))),
+        ("Leaks between splits", "red", _first(list(_leaks(audit)))),
+        ("Bad rows, which every command leaves out", "red", list(map(str, dataset.bad_rows))),
+    )
+    for title, colour, lines in sections:
+        if lines:
+            say("")
+            say(title, f"bold {colour}")
+        for line in lines:
+            say(f"  {line}")
+    if audit.leaks:
+        say("")
+        say("`bench data split` makes splits that share no photo, group or duplicate.")
+    elif not all(own.grouped for own in audit.duplicates) and not audit.written:
+        say("")
+        say("Duplicates make intervals too narrow. --out FILE.csv writes them as groups.")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _first(lines: Sequence[str]) -> Sequence[str]:
+    hidden = len(lines) - _SHOWN
+    return [*lines[:_SHOWN], f"and {hidden:,} more: see --format json"] if hidden > 0 else lines
+
+
+def _listed(names: Sequence[str], most: int) -> str:
+    hidden = len(names) - most
+    return ", ".join(names[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
+def _spread(field: str, counts: Mapping[str, int]) -> str:
+    if field == "position":
+        return f"{' '.join(map(str, counts.values()))} by tenth of the scale"
+    return _listed(
+        [f"{name} ({count:,})" for name, count in counts.items()], 4 if field == "reading" else 14
+    )
+
+
+def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
+    for field, title in _FIELDS.items():
+        if field in audit.counts:
+            yield title, _spread(field, audit.counts[field])
+    for constant in audit.constants:
+        metric = describe()[constant.metric]
+        line = f"{metric.title} {metric.format(constant.score)} on {constant.kind} samples"
+        if constant.interval:
+            line += " (95%: {} to {})".format(*map(metric.format, constant.interval))
+        yield "Best constant", line
+    exact = sum(own.exact for own in audit.duplicates)
+    near = len(audit.duplicates) - exact
+    yield "Duplicates", f"{_count(exact, 'exact set')}, {_count(near, 'near set')}"
+    if len(audit.counts.get("split", ())) > 1:
+        yield "Leaks", f"{_count(len(audit.leaks), 'set')} in more than one split"
+
+
+def _duplicates(audit: Audit) -> Iterator[str]:
+    for own in sorted(audit.duplicates, key=lambda own: not own.conflicting):
+        kind = ("exact" if own.exact else "near") + (", labels disagree" if own.conflicting else "")
+        yield f"{kind}: {_listed(own.ids, 4)}"
+
+
+def _leaks(audit: Audit) -> Iterator[str]:
+    for leak in audit.leaks:
+        by_split: dict[str, list[str]] = {}
+        for id, split in zip(leak.ids, leak.splits, strict=True):
+            by_split.setdefault(split, []).append(id)
+        yield "; ".join(f"{split}: {_listed(ids, 2)}" for split, ids in by_split.items())
