@@ -1,0 +1,63 @@
+"""The geometry reader as a backend. Nothing heavy is imported before `open`."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from dialmark.backend import (
+    Backend,
+    ModelFailed,
+    Reply,
+    Request,
+    RequestFailed,
+    Settings,
+    install_hint,
+)
+
+if TYPE_CHECKING:
+    from dialmark_backends.geometry.reader import Findings
+
+LIBRARIES = ("cv2", "onnxruntime", "rapidocr")
+
+
+class GeometryBackend(Backend):
+    takes_prompt = False
+    reads_switches = False
+    operational = frozenset({"draw"})
+
+    def defaults(self) -> Settings:
+        return {"draw": False}
+
+    def obstacle(self) -> str | None:
+        missing = [name for name in LIBRARIES if find_spec(name) is None]
+        return f"needs {', '.join(missing)}; {install_hint('local')}" if missing else None
+
+    async def open(self) -> None:
+        try:
+            from dialmark_backends.geometry.ocr import Ocr
+
+            self._ocr = Ocr()
+        except (ImportError, FileNotFoundError) as error:
+            raise ModelFailed(
+                f"The geometry reader can't load its OCR ({error}). It needs rapidocr 3.10 and "
+                "opencv-python-headless, without opencv-python beside it on a machine that lacks "
+                f"libGL; {install_hint('local')}"
+            ) from error
+
+    async def ask(self, request: Request) -> Reply:
+        from dialmark_backends.geometry.images import decode
+        from dialmark_backends.geometry.picture import draw_findings
+        from dialmark_backends.geometry.reader import read_photo
+
+        photo = decode(request.photo)
+        if photo is None:
+            raise RequestFailed("The photo can't be decoded.")
+        findings = read_photo(photo, self._ocr)
+        picture = draw_findings(photo, findings) if self.settings["draw"] else None
+        return Reply(reply_text(findings), picture=picture)
+
+
+def reply_text(findings: "Findings") -> str:
+    kind = f"<control_type>{findings.type}</control_type>" if findings.type else ""
+    if findings.value is None:
+        return f"{kind}<reason>{findings.reason}</reason><result>unknown</result>"
+    return f"{kind}<result>{findings.reading}</result>"

@@ -1,0 +1,155 @@
+"""Find dials in a photo. From any viewpoint, ticks aim at the pivot and end on an ellipse."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from dialmark_backends.geometry.images import grey, resized
+from dialmark_backends.geometry.plane import (
+    TO_VIEW,
+    VIEW_RADIUS,
+    Dial,
+    angle_of,
+    cross,
+    from_view,
+    head_on,
+    length,
+    turn,
+)
+from dialmark_backends.geometry.rings import (
+    TOLERANCE,
+    find_ring,
+    ring_homography,
+    ring_radii,
+    ring_support,
+)
+
+CELLS = 180  # along the photo, in the vote for pivots
+HEADINGS = 18
+MIN_TICKS = 7
+
+
+def find_strokes(photo: np.ndarray, side: int) -> np.ndarray:
+    """Short straight edges as (stroke, end, xy), looked for with the photo `side` pixels long."""
+    factor = side / max(photo.shape[:2])
+    level = cv2.createCLAHE(2.0, (4, 4)).apply(resized(grey(photo), factor))
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.8).detect(level)[0]
+    if found is None:
+        return np.empty((0, 2, 2))
+    strokes = found.reshape(-1, 2, 2).astype(float)
+    lengths = length(strokes[:, 1] - strokes[:, 0])
+    return (strokes[(lengths > 5) & (lengths < side / 6)] + 0.5) / factor - 0.5
+
+
+def vote_for_pivots(strokes: np.ndarray, shape: Sequence[int], count: int = 8) -> list[np.ndarray]:
+    """The points that strokes of many different headings aim at, best first."""
+    # A panel meter's pivot is often hidden, and may be outside the photo.
+    margin = max(shape[:2]) // 4
+    cell = max(shape[:2]) / CELLS
+    rows, columns = (int((side + 2 * margin) / cell) + 1 for side in shape[:2])
+    along = strokes[:, 1] - strokes[:, 0]
+    steps = np.arange(-max(shape[:2]) * 0.7, max(shape[:2]) * 0.7, cell)
+    spans = length(along)[:, None]
+    stroke, step = np.nonzero((np.abs(steps) > 2 * spans) & (np.abs(steps) < 35 * spans))
+    points = strokes.mean(axis=1)[stroke] + (along / spans)[stroke] * steps[step, None]
+    x, y = np.rint((points + margin) / cell).astype(int).T
+    heading = (angle_of(along) % 180 / 180 * HEADINGS).astype(int)[stroke] % HEADINGS
+    inside = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
+    cells = ((heading * rows + y) * columns + x)[inside]
+    votes = np.bincount(cells, minlength=HEADINGS * rows * columns).astype(np.float32)
+    # Roots, so that parallel strokes (a grille, lines of text) can't win by their number.
+    score = sum(
+        np.sqrt(cv2.GaussianBlur(layer, (0, 0), 1.2)) for layer in votes.reshape(-1, rows, columns)
+    )
+    score = score - 0.8 * cv2.GaussianBlur(score, (0, 0), 8)
+    y, x = np.nonzero((score == cv2.dilate(score, np.ones((9, 9)))) & (score > 0))
+    best = np.argsort(-score[y, x])[:count]
+    return list(np.column_stack([x, y])[best] * cell - margin)
+
+
+def aim(strokes: np.ndarray, pivot: np.ndarray, slack: float = 1.0) -> np.ndarray:
+    """How well each stroke aims at the pivot, from 0 to 1. Short ones are allowed more error."""
+    along, outward = strokes[:, 1] - strokes[:, 0], strokes.mean(axis=1) - pivot
+    sine = cross(along, outward) / np.maximum(length(along) * length(outward), 1e-9)
+    fit = np.maximum(1 - (sine / (slack * (0.05 + 0.7 / length(along)))) ** 2, 0)
+    return fit * (length(outward) > np.maximum(2 * length(along), 20))
+
+
+def meeting_point(strokes: np.ndarray, pivot: np.ndarray) -> np.ndarray:
+    """Move a rough pivot to where the strokes that aim near it meet."""
+    along, middles = strokes[:, 1] - strokes[:, 0], strokes.mean(axis=1)
+    normals = along[:, ::-1] * [1, -1] / length(along)[:, None]
+    for slack in (1.5, 1.2, 1.0, 1.0):
+        trust = np.minimum(length(along), 30) / np.maximum(length(middles - pivot), 1)
+        weights = aim(strokes, pivot, slack) * trust
+        misses = np.sum(normals * (middles - pivot), axis=1)
+        pivot = pivot + np.linalg.lstsq(normals * weights[:, None], misses * weights)[0]
+    return pivot
+
+
+def dial_around(strokes: np.ndarray, pivot: np.ndarray) -> Dial | None:
+    """The ring of ticks around a rough pivot."""
+    ticks = strokes
+    for _ in range(2):  # the second time, only the ring's own ticks place the pivot
+        pivot = meeting_point(ticks, pivot)
+        aimed = strokes[aim(strokes, pivot) > 0] - pivot
+        if len(aimed) < MIN_TICKS:
+            return None
+        # Ticks of different lengths line up at their outer ends or at their inner ends.
+        ends = np.take_along_axis(aimed, length(aimed).argsort(axis=1)[..., None], axis=1)
+        fits = [(ring, end) for end in ends.swapaxes(0, 1) if (ring := find_ring(end)) is not None]
+        if not fits:
+            return None
+        ring, end = max(fits, key=lambda fit: ring_support(*fit))
+        support = ring_support(ring, end)
+        if support < MIN_TICKS:
+            return None
+        ticks = aimed[np.abs(ring_radii(ring, end) - 1) < 1.5 * TOLERANCE] + pivot
+    return _dial_on(ring, pivot, ticks, strokes, support)
+
+
+def _dial_on(
+    ring: np.ndarray, pivot: np.ndarray, ticks: np.ndarray, strokes: np.ndarray, support: float
+) -> Dial | None:
+    middles = ticks.mean(axis=1)
+    homography = ring_homography(ring, pivot, float(np.median(ring_radii(ring, middles - pivot))))
+    if homography is None:
+        return None
+    dial = Dial(homography)
+    angles = np.sort(angle_of(dial.from_photo(middles)))
+    # Among foliage, wires or print, some strokes aim at any point, but their neighbours don't.
+    places = dial.from_photo(strokes.mean(axis=1))
+    beside = np.abs(turn(angle_of(places)[:, None] - angles)).min(axis=1) < 8
+    crowd = strokes[beside & (np.abs(length(places) - 1) < 0.03)]
+    purity = np.mean(aim(crowd, pivot, 1.5) > 0) if len(crowd) else 0
+    return Dial(homography, angles, support * float(purity))
+
+
+def dials_from_ticks(photo: np.ndarray, side: int = 1100) -> list[Dial]:
+    """The likely dials, best first."""
+    strokes = find_strokes(photo, min(side, 3 * max(photo.shape[:2])))
+    if len(strokes) < MIN_TICKS:
+        return []
+    found = [dial_around(strokes, pivot) for pivot in vote_for_pivots(strokes, photo.shape)]
+    dials: list[Dial] = []
+    for dial in sorted(filter(None, found), key=lambda dial: -dial.clarity):
+        if not any(same_dial(dial, other) for other in dials):
+            dials.append(dial)
+    return dials
+
+
+def same_dial(dial: Dial, other: Dial) -> bool:
+    apart = length(dial.pivot - other.pivot) + abs(dial.radius - other.radius)
+    return bool(apart < 0.08 * other.radius)
+
+
+def look_closer(photo: np.ndarray, rough: Dial) -> Dial:
+    """The ring of ticks within a roughly placed dial, or that dial if none shows."""
+    for dial in dials_from_ticks(head_on(photo, rough), 900):
+        central = length(from_view(dial.pivot)) < 0.8 and 0.5 < dial.radius / VIEW_RADIUS < 1.6
+        if dial.is_clear and central:
+            homography = rough.homography @ np.linalg.inv(TO_VIEW) @ dial.homography
+            return replace(dial, homography=homography / homography[2, 2])
+    return rough

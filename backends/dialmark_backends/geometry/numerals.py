@@ -1,0 +1,76 @@
+"""From words to the values that they may stand for on a scale."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dialmark_backends.geometry.plane import VIEW_RADIUS, angle_of, from_view, length
+from dialmark_backends.geometry.words import Word
+
+LOOKALIKES = str.maketrans("OoDQ〇○lI|,·−–—一", "000000111..----")
+NUMBER = re.compile(r"[^\w.-]*(-*)\+?(\d{0,5}\.?\d{1,5})\W*")
+
+
+@dataclass(frozen=True)
+class Numeral:
+    """One way to take a word. The word's other meanings are other numerals in the same place."""
+
+    value: float
+    belief: float  # up to 1
+    angle: float
+    radius: float
+    height: float
+    word: Word
+
+
+def meanings(text: str) -> dict[float, float]:
+    """The values that a text may stand for, each with how far-fetched it is, from 0 to 1."""
+    digits = text.translate(LOOKALIKES).replace(" ", "")
+    match = NUMBER.fullmatch(digits)
+    if match is None:
+        return {}
+    sign, number = (-1 if match[1] else 1), match[2]
+    doubt = 0.0 if any(map(str.isdigit, text)) else 0.25
+    doubt += 0.2 * (number == "1")  # any stroke reads as a one
+    if re.fullmatch(r"0\d+", number):
+        number = f"0.{number[1:]}"  # no scale prints a leading zero without a point
+    sizes = {float(number): 0.0}
+    if "." not in number:
+        sizes.setdefault(float(number) / 10, 0.45)  # a point too faint to read
+    elif number.startswith("."):
+        sizes.setdefault(float(number[1:]), 0.3)  # a speck read as a point
+    found: dict[float, float] = {}
+    for size, cost in sizes.items():
+        cost += doubt + (0.0 if _is_round(size) else 0.5)
+        # Negative halves are often printed without a sign; less often, a tick is read as one.
+        found[-sign * size + 0.0] = cost + (0.12 if sign > 0 else 0.25)
+        found[sign * size + 0.0] = cost
+    return found
+
+
+def _is_round(size: float) -> bool:
+    digits = f"{size:f}".replace(".", "").strip("0")
+    return len(digits) <= 2 or (len(digits) == 3 and digits.endswith("5"))
+
+
+def numerals_of(words: Iterable[Word]) -> list[Numeral]:
+    """Every meaning of the words that stand where a scale could, once for each place."""
+    numerals = []
+    for word in words:
+        place = from_view(word.box.centre)
+        angle, radius = float(angle_of(place)), float(length(place))
+        if 0.3 < radius < 1.55:
+            height = word.box.height / VIEW_RADIUS
+            for value, cost in meanings(word.text).items():
+                numerals.append(Numeral(value, word.confidence - cost, angle, radius, height, word))
+    kept: list[Numeral] = []
+    for numeral in sorted(numerals, key=lambda numeral: -numeral.belief):
+        repeated = any(other.value == numeral.value and overlap(other, numeral) for other in kept)
+        if numeral.belief > 0.2 and not repeated:
+            kept.append(numeral)
+    return kept
+
+
+def overlap(first: Numeral, second: Numeral) -> bool:
+    one, other = first.word.box, second.word.box
+    return one.holds(other.centre) or other.holds(one.centre)

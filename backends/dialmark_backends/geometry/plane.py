@@ -1,0 +1,117 @@
+"""The dial's own plane, and the head-on view of it.
+
+In that plane the pivot is the origin and the ticks lie on the unit circle; x runs right and y down.
+Angles are degrees clockwise from twelve o'clock.
+"""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dialmark_backends.geometry.images import resized
+
+VIEW_RADIUS = 224  # pixels from the pivot to the ticks
+VIEW_SIDE = 704  # leaves room for numerals and a unit outside the ticks
+VIEW_MIDDLE = (VIEW_SIDE - 1) / 2
+TO_VIEW = np.array([[VIEW_RADIUS, 0, VIEW_MIDDLE], [0, VIEW_RADIUS, VIEW_MIDDLE], [0, 0, 1]])
+CLEAR_TICKS = 11
+
+
+@dataclass(frozen=True)
+class Dial:
+    homography: np.ndarray  # from the dial's plane to the photo
+    ticks: np.ndarray = field(default_factory=lambda: np.empty(0))  # their angles, ascending
+    clarity: float = 0.0  # about how many ticks stand clear in a row
+
+    def to_photo(self, points: np.ndarray) -> np.ndarray:
+        return project(self.homography, points)
+
+    def from_photo(self, points: np.ndarray) -> np.ndarray:
+        return project(np.linalg.inv(self.homography), points)
+
+    @property
+    def pivot(self) -> np.ndarray:
+        return self.homography[:2, 2]
+
+    @property
+    def radius(self) -> float:
+        """In the photo's pixels."""
+        return float(np.sqrt(abs(np.linalg.det(self.homography))))
+
+    @property
+    def is_clear(self) -> bool:
+        return self.clarity >= CLEAR_TICKS
+
+    @property
+    def roll(self) -> float:
+        """How far the dial is turned, if its scale leaves the usual gap at the bottom."""
+        if not len(self.ticks):
+            return 0.0
+        gaps = np.diff(self.ticks, append=self.ticks[0] + 360)
+        return float(turn(self.ticks[gaps.argmax()] + gaps.max() / 2 - 180))
+
+
+def project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+    moved = points @ homography[:, :2].T + homography[:, 2]
+    return moved[..., :2] / moved[..., 2:]
+
+
+def direction(angle: ArrayLike) -> np.ndarray:
+    radians = np.radians(angle)
+    return np.stack([np.sin(radians), -np.cos(radians)], axis=-1)
+
+
+def angle_of(points: np.ndarray) -> np.ndarray:
+    return np.degrees(np.arctan2(points[..., 0], -points[..., 1]))
+
+
+def length(vectors: np.ndarray) -> np.ndarray:
+    return np.hypot(vectors[..., 0], vectors[..., 1])
+
+
+def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
+
+
+def turn(angle: ArrayLike) -> np.ndarray:
+    """The same angle within ±180°."""
+    return (np.asarray(angle) + 180) % 360 - 180
+
+
+def to_view(points: np.ndarray) -> np.ndarray:
+    return points * VIEW_RADIUS + VIEW_MIDDLE
+
+
+def from_view(pixels: np.ndarray) -> np.ndarray:
+    return (pixels - VIEW_MIDDLE) / VIEW_RADIUS
+
+
+def view_ring(inner: float, outer: float) -> np.ndarray:
+    """A mask of the view between two radii."""
+    axis = from_view(np.arange(VIEW_SIDE, dtype=np.float32))
+    radii = np.hypot(axis, axis[:, None])
+    return (radii >= inner) & (radii <= outer)
+
+
+def head_on(photo: np.ndarray, dial: Dial) -> np.ndarray:
+    """The dial as if photographed from straight ahead, at a fixed size."""
+    # Warping alone would alias the thin lines of a large dial.
+    factor = min(1.0, 1.2 * VIEW_RADIUS / dial.radius)
+    shift = (factor - 1) / 2
+    shrink = np.array([[factor, 0, shift], [0, factor, shift], [0, 0, 1]])
+    return cv2.warpPerspective(
+        resized(photo, factor),
+        shrink @ dial.homography @ np.linalg.inv(TO_VIEW),
+        (VIEW_SIDE, VIEW_SIDE),
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_CONSTANT,
+        borderValue=cv2.mean(photo),
+    )
+
+
+def sample_view(view: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The view's values at a two-dimensional grid of points in the dial's plane."""
+    pixels = to_view(points).astype(np.float32)
+    return cv2.remap(view, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,69 @@
+"""The map from angle to value."""
+
+import numpy as np
+
+from dialmark_backends.geometry.plane import turn
+
+
+def on_scale(angle: np.ndarray | float, angles: np.ndarray) -> np.ndarray:
+    """The same direction, counted in the turn that is nearest to the scale's `angles`."""
+    middle = (angles[0] + angles[-1]) / 2
+    return middle + turn(angle - middle)
+
+
+def tick_run(angles: np.ndarray, ticks: np.ndarray, gap: float) -> tuple[float, float]:
+    """How far ticks go on past the outer numerals, with no more than `gap` degrees between them."""
+    ticks = np.sort(on_scale(ticks, angles))
+    start, end = angles[0], angles[-1]
+    for tick in ticks[ticks > end]:
+        end = tick if tick - end < gap else end
+    for tick in ticks[ticks < start][::-1]:
+        start = tick if start - tick < gap else start
+    return start, end
+
+
+def sweep_of(
+    angles: np.ndarray, values: np.ndarray, ticks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The angles at which the pointer may stand, and how likely each is, up to 1."""
+    step = min(float(np.median(np.diff(angles))), 70)
+    start, end = tick_run(angles, ticks, 0.4 * step)
+    # The pointer often hides the numeral that it stands on, and the last ticks may be unseen.
+    first = min(start, angles[0] - (step if values[0] else 0.5 * step)) - 8
+    last = max(end, angles[-1] + step) + 8
+    sweep = np.arange(first, min(last, first + 360))
+    return sweep, np.interp(sweep, [start - 20, start - 6, end + 6, end + 20], [0.65, 1, 1, 0.65])
+
+
+def at_rest(angle: float, angles: np.ndarray, values: np.ndarray, ticks: np.ndarray) -> bool:
+    """Whether the pointer lies at the start of a scale that begins at zero.
+
+    A stop pin or a crowded first division puts that zero where the other numerals don't expect it.
+    """
+    if not 0 <= values[0] < values[1]:
+        return False
+    angle, rise = float(on_scale(angle, angles)), float(np.diff(values).min())
+    start, _ = tick_run(angles, ticks, 0.4 * float(np.median(np.diff(angles))))
+    value = value_at(angle, angles, values)
+    if value <= 0:
+        return value > -0.5 * rise and value_at(start, angles, values) > -0.25 * rise
+    return bool(values[0] > 0 and value < 0.45 * rise and abs(angle - start) < 1.5)
+
+
+def value_at(angle: float, angles: np.ndarray, values: np.ndarray) -> float:
+    """A monotone cubic through the ticks, continued straight beyond the outer ones."""
+    angle = float(on_scale(angle, angles))
+    gaps = np.diff(angles)
+    slopes = np.diff(values) / gaps
+    if angle <= angles[0]:
+        return float(values[0] + slopes[0] * (angle - angles[0]))
+    if angle >= angles[-1]:
+        return float(values[-1] + slopes[-1] * (angle - angles[-1]))
+    inner = 2 / (1 / slopes[:-1] + 1 / slopes[1:])
+    ends = np.clip(2 - inner[[0, -1]] / slopes[[0, -1]], 0.3, 2) * slopes[[0, -1]]
+    tangents = np.concatenate([ends[:1], inner, ends[1:]])
+    index = int(np.searchsorted(angles, angle)) - 1
+    part = (angle - angles[index]) / gaps[index]
+    leave, arrive = tangents[index : index + 2] - slopes[index]
+    bow = (1 - part) * (leave * (1 - part) - arrive * part)
+    return float(values[index] + gaps[index] * part * (slopes[index] + bow))

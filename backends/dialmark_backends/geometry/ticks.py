@@ -1,0 +1,120 @@
+"""Tie numerals to their ticks, which mark the angles far more exactly than print does."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from dialmark_backends.geometry.plane import direction, sample_view, turn
+from dialmark_backends.geometry.scales import Scale
+
+STEP = 0.2  # degrees to a column
+ANGLES = np.arange(0, 360, STEP)
+RADII = np.arange(0.4, 1.4, 0.01)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The points that the map from angle to value passes through."""
+
+    angles: np.ndarray
+    values: np.ndarray
+
+
+def radial_ink(ink: np.ndarray) -> np.ndarray:
+    """The view's ink unrolled to (radius, angle), keeping only thin marks that aim at the pivot."""
+    unrolled = sample_view(ink, RADII[:, None, None] * direction(ANGLES))
+    margin = 40
+    wrapped = np.pad(unrolled, ((0, 0), (margin, margin)), mode="wrap")
+    thin = cv2.morphologyEx(wrapped, cv2.MORPH_TOPHAT, np.ones((1, 25)))
+    long = cv2.morphologyEx(thin, cv2.MORPH_OPEN, np.ones((3, 1)))
+    return cv2.GaussianBlur(long, (0, 1), 2.0)[:, margin:-margin]
+
+
+def columns(angles: np.ndarray) -> np.ndarray:
+    return np.rint(angles / STEP).astype(int) % len(ANGLES)
+
+
+def reach_of(scale: Scale) -> float:
+    """How many degrees a numeral may stand from its tick."""
+    by_size = np.degrees(0.45 * scale.height / scale.radius)
+    return float(min(by_size, 0.3 * np.median(np.diff(scale.angles))))
+
+
+def major_profile(strokes: np.ndarray, scale: Scale) -> np.ndarray:
+    """Ink by angle, summed over the radii at which this scale's own ticks stand out."""
+    reach = reach_of(scale)
+    beside = columns(scale.angles[:, None] + np.arange(-reach, reach, STEP) * 0.7)
+    between = scale.angles[:-1, None] + np.diff(scale.angles)[:, None] * [0.3, 0.7]
+    between = columns(between.reshape(-1, 1) + np.arange(-reach, reach, STEP) * 0.7)
+    major = np.median(strokes[:, beside].max(axis=2), axis=1)
+    minor = np.median(strokes[:, between].max(axis=2), axis=1)
+    away = np.abs(RADII - scale.radius)
+    allowed = (away > 0.55 * scale.height) & (away < 0.3 + 0.6 * scale.height)
+    allowed &= np.abs(RADII - 1) < max(0.2, abs(scale.radius - 1) + 0.05)
+    weights = np.maximum(major - 0.85 * minor, 0) ** 2 * allowed
+    return weights @ strokes / max(weights.sum(), 1e-9)
+
+
+def nearest_ticks(profile: np.ndarray, angles: np.ndarray, reach: float) -> np.ndarray:
+    """For each angle, the strongest tick close to it, or NaN."""
+    peaks = np.flatnonzero((profile > np.roll(profile, 1)) & (profile >= np.roll(profile, -1)))
+    if not len(peaks):
+        return np.full(len(angles), np.nan)
+    left, top, right = (profile[(peaks + shift) % len(profile)] for shift in (-1, 0, 1))
+    places = ANGLES[peaks] + STEP * (left - right) / (2 * (left - 2 * top + right))
+    offsets = turn(places - angles[:, None])
+    appeal = top * np.exp(-0.5 * (offsets / reach) ** 2) * (np.abs(offsets) < 1.5 * reach)
+    best = appeal.argmax(axis=1)
+    found = top[best] * (appeal.max(axis=1) > 0) > max(0.35 * np.median(top[best]), 3)
+    return np.where(found, angles + offsets[np.arange(len(angles)), best], np.nan)
+
+
+def straight_line(values: np.ndarray, angles: np.ndarray, tolerance: float) -> np.ndarray | None:
+    """The angles that a linear scale would give the values, if most of them agree on one."""
+    known = np.flatnonzero(np.isfinite(angles))
+    if len(known) < 3:
+        return None
+    first, second = (known[side] for side in np.triu_indices(len(known), 1))
+    slopes = (angles[second] - angles[first]) / (values[second] - values[first])
+    lines = angles[first, None] + slopes[:, None] * (values[known] - values[first, None])
+    closeness = np.maximum(1 - ((lines - angles[known]) / tolerance) ** 2, 0)
+    agree = known[closeness[closeness.sum(axis=1).argmax()] > 0]
+    if len(agree) < max(3, 0.65 * len(known)):
+        return None
+    return np.polyval(np.polyfit(values[agree], angles[agree], 1), values)
+
+
+def tie_to_ticks(strokes: np.ndarray, scale: Scale, pointer: float) -> Marks:
+    """The angle of each numeral's tick. Where none shows, the others say where it must be."""
+    profile, reach = major_profile(strokes, scale), reach_of(scale)
+    tied = nearest_ticks(profile, scale.angles, reach)
+    found = np.isfinite(tied)
+    own = np.where(found, tied, scale.angles) if found.mean() >= 0.5 else scale.angles
+    tied[np.abs(turn(tied - pointer)) < 1.2] = np.nan  # that mark may be the pointer itself
+    line = straight_line(scale.values, tied, 1.5)
+    if line is None:
+        marks = Marks(own, scale.values)
+    else:
+        close = nearest_ticks(profile, line, 0.8)
+        close = np.where(np.abs(turn(close - pointer)) > 1.5, close, line)
+        marks = _with_crowded_ends(Marks(close, scale.values), own, scale.angles, reach)
+    return marks if np.all(np.diff(marks.angles) > 0) else Marks(scale.angles, scale.values)
+
+
+def _with_crowded_ends(
+    linear: Marks, ticks: np.ndarray, numerals: np.ndarray, reach: float
+) -> Marks:
+    """Move each end of a linear scale inward if its numeral and its tick both stand there."""
+    angles, values = linear.angles.copy(), linear.values
+    if angles[-1] - numerals[-1] > 1.2 * reach:
+        angles[-1] = ticks[-1]
+    shift = ticks[0] - angles[0]
+    if shift > 1.5 and numerals[0] - angles[0] > (1.5 if values[0] == 0 else 1.2 * reach):
+        # A stop pin takes its room from the first few divisions only.
+        part = 2.5 * shift / (angles[1] - angles[0])
+        if part < 0.7:
+            angles = np.insert(angles, 1, angles[0] + 2.5 * shift)
+            values = np.insert(values, 1, values[0] + part * (values[1] - values[0]))
+        angles[0] = ticks[0]
+    return Marks(angles, values)
