@@ -1,0 +1,46 @@
+"""Turns styles, scripts and data into text that can stand inside the page."""
+
+import gzip
+from base64 import b64encode
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from markupsafe import Markup
+
+_HERE = Path(__file__).parent
+
+
+def styles() -> Markup:
+    sheets = sorted((_HERE / "styles").glob("*.css"))
+    return Markup("\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets))
+
+
+def modules() -> dict[str, str]:
+    """An import map, which lets the scripts import each other by name without a bundler."""
+    return {
+        script.stem: data_url(
+            "text/javascript", script.read_bytes() + f"//# sourceURL={script.name}".encode()
+        )
+        for script in sorted((_HERE / "scripts").glob("*.js"))
+    }
+
+
+def chart_library() -> bytes:
+    """plotly.js, read from its Python package without the cost of importing that."""
+    return distribution("plotly").locate_file("plotly/package_data/plotly.min.js").read_bytes()
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{b64encode(content).decode()}"
+
+
+def pack(value: Any) -> bytes:
+    """JSON, compressed and in base64: small, and no text in it can end its element."""
+    return b64encode(gzip.compress(msgspec.json.encode(value), compresslevel=5, mtime=0))
+
+
+def block(name: str, content: bytes) -> bytes:
+    """An element that the browser neither shows nor runs. Never give it users' text unpacked."""
+    return b'<script type="text/plain" id="%b">%b</script>\n' % (name.encode(), content)

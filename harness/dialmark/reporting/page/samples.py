@@ -1,0 +1,132 @@
+"""Which samples the page shows, most telling first, and what it says about each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+from dialmark.data.samples import Sample
+from dialmark.reporting.page.figures import SEVERITY, outcome
+from dialmark.reporting.page.names import Names, listed
+from dialmark.reporting.page.privacy import public
+from dialmark.scoring.boards import Board
+from dialmark.scoring.columns import column_values
+from dialmark.scoring.diagnosis import Recheck
+from dialmark.scoring.entries import Entry
+from dialmark.scoring.judging import Judged
+
+# Past these a browser no longer filters as fast as one types.
+MOST_SAMPLES = 10_000
+MOST_ANSWERS = 120_000
+MOST_CHARACTERS = 8_000  # of one prompt or reply
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One sample with every attempt at it, the best result's first."""
+
+    board: Board
+    answers: Sequence[tuple[Entry, Judged]]
+
+    @property
+    def sample(self) -> Sample:
+        return self.answers[0][1].sample
+
+
+@dataclass(frozen=True)
+class Shown:
+    cases: Sequence[Case]  # a case's place here is its number, which finds its photo and replies
+    total: int  # how many there were to choose from
+
+
+def choose(boards: Sequence[Board]) -> Shown:
+    by_board = [_most_telling_first(board) for board in boards]
+    cases, answers = [], 0
+    for case in islice(_in_turn(by_board), MOST_SAMPLES):
+        answers += len(case.answers)
+        if answers > MOST_ANSWERS:
+            break
+        cases.append(case)
+    return Shown(cases, sum(map(len, by_board)))
+
+
+def _most_telling_first(board: Board) -> list[Case]:
+    """Doubtful labels, and then each way that the best result fares under each condition in turn.
+
+    So a page with room for only some of the samples still has every kind of failure.
+    """
+    answers = defaultdict(list)
+    for row in board.rows:
+        for judged in row.judged:
+            answers[judged.sample.id].append((row.entry, judged))
+    doubted = [Case(board, answers.pop(doubt.sample.id)) for doubt in board.recheck]
+    kinds = defaultdict(list)
+    for attempts in answers.values():
+        best = attempts[0][1]
+        kinds[outcome(best), best.cause, best.sample.conditions].append(Case(board, attempts))
+    return [*doubted, *_in_turn(kinds.values())]
+
+
+def _in_turn(groups: Iterable[Sequence[Item]]) -> Iterator[Item]:
+    """The first of each group, then the second of each, and so on."""
+    placed = chain.from_iterable(enumerate(group) for group in groups)
+    return (item for _, item in sorted(placed, key=lambda pair: pair[0]))
+
+
+def board_data(board: Board, shown: Shown, names: Names) -> dict[str, Any]:
+    labels = {row.label: names.of[row.entry].label for row in board.rows}
+    doubts = {doubt.sample.id: _doubt(doubt, labels) for doubt in board.recheck}
+    cases = [(number, case) for number, case in enumerate(shown.cases) if case.board is board]
+    return {
+        "samples": [
+            {
+                "number": number,
+                **_label(case.sample),
+                "recheck": doubts.get(case.sample.id),
+                "answers": [_answer(names.of[entry].index, j) for entry, j in case.answers],
+            }
+            for number, case in cases
+        ],
+        "partial": len(shown.cases) < shown.total,
+    }
+
+
+def _label(sample: Sample) -> dict[str, Any]:
+    return {
+        "id": public(sample.id),
+        "value": sample.value,
+        "unit": sample.unit,
+        "range": None if not sample.span else (sample.range_min, sample.range_max),
+        "intervals": sample.intervals,
+        "state": sample.state,
+        "states": [names[0] for names in sample.states],
+        "type": sample.type,
+        "conditions": column_values(sample, "condition"),
+        "severity": sample.extra.get(SEVERITY) or None,
+        "question": sample.question and clipped(sample.question),
+    }
+
+
+def _answer(result: int, judged: Judged) -> tuple[Any, ...]:
+    """In the order that data.js names them. A row is a third of the size of an object."""
+    error = None if judged.span_error is None else round(abs(judged.span_error), 5)
+    return (
+        *(result, judged.attempt.repeat, outcome(judged), judged.value, judged.state),
+        *(error, judged.cause, judged.confidence),
+    )
+
+
+def _doubt(doubt: Recheck, labels: dict[str, str]) -> str:
+    answer = doubt.state or f"{doubt.value:g} {doubt.sample.unit or ''}".strip()
+    return f"{listed([labels[label] for label in doubt.agreeing])} agree on {answer}."
+
+
+def clipped(text: str) -> str:
+    """Long text loses its middle, since the answer is usually at one end."""
+    if (excess := len(text) - MOST_CHARACTERS) > 0:
+        half = MOST_CHARACTERS // 2
+        text = f"{text[:half]}\n[… {excess:,} characters left out …]\n{text[-half:]}"
+    return text.encode(errors="replace").decode()  # half an emoji isn't valid JSON

@@ -1,0 +1,76 @@
+// The pieces that show a sample and the answers to it, in the gallery and in the dialog.
+
+import { position } from "charts";
+import { causes, outcomes, photoOf } from "data";
+import { el } from "dom";
+import { percent, reading, spaced, swatch } from "format";
+
+export function photo(sample) {
+  const source = photoOf(sample);
+  return source && el("img", { src: source, alt: `Photo of sample ${sample.id}` });
+}
+
+export function labelText({ state, value, intervals, unit }) {
+  if (state !== null) return state;
+  const accepted = intervals.map(([low, high]) => `${reading(low)} to ${reading(high, unit)}`);
+  return accepted.join(" or ") || reading(value, unit);
+}
+
+export const answerText = ({ state, value }, { unit }) => state ?? (value === null ? "–" : reading(value, unit));
+
+export function outcomeTag({ outcome }) {
+  const tone = { right: "good", error: "" }[outcome] ?? "bad";
+  return el("span", { class: `tag ${tone}`, "data-tip": outcomes[outcome].meaning }, outcomes[outcome].label);
+}
+
+export function causeTag({ cause }) {
+  return cause !== null && cause !== "unexplained" && el("span", { class: "tag" }, causes[cause].label);
+}
+
+export const sampleTags = (sample) => [
+  sample.recheck !== null && el("span", { class: "tag bad" }, "check the label"),
+  sample.conditions.filter((name) => name !== "(none)").map((name) => el("span", { class: "tag" }, spaced(name))),
+  ![null, "0"].includes(sample.severity) && el("span", { class: "tag" }, `severity ${sample.severity}`),
+];
+
+/** A sample without a range gets a scale that holds its label and all of its answers. */
+function scaleEnds({ range, value, answers }) {
+  if (range) return range;
+  const values = [value, ...answers.map((answer) => answer.value)].filter((known) => known !== null);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  return low < high ? [low, high] : [low - 1, high + 1];
+}
+
+function mark(answer, sample, entry, style) {
+  const tip = `${entry.label}: ${answerText(answer, sample)}`;
+  return el("span", { class: "mark", style, "data-tip": tip }, swatch(entry));
+}
+
+function readingScale(sample, answers, entries, withEnds) {
+  const ends = scaleEnds(sample);
+  const left = (value) => `left: ${percent(position(value, ends, 0.04))}`;
+  const marks = answers
+    .filter((answer) => answer.value !== null)
+    .map((answer) => mark(answer, sample, entries.get(answer.result), left(answer.value)));
+  return el(
+    "div",
+    { class: "scale" },
+    el("div", { class: "track" }, el("i", { class: "truth", style: left(sample.value) }), marks.reverse()),
+    withEnds && el("div", { class: "ends" }, ends.map((end) => el("span", {}, reading(end)))),
+  );
+}
+
+function stateScale(sample, answers, entries) {
+  const stop = (state) => {
+    const marks = answers
+      .filter((answer) => answer.state?.toLowerCase() === state.toLowerCase())
+      .map((answer) => mark(answer, sample, entries.get(answer.result)));
+    return el("div", { class: state === sample.state ? "true" : "" }, el("div", {}, marks), el("span", {}, state));
+  };
+  return el("div", { class: "states" }, sample.states.map(stop));
+}
+
+/** The label and the given answers on one small scale. `entries` maps a result to its entry. */
+export function scale(sample, answers, entries, { withEnds = true } = {}) {
+  return (sample.state === null ? readingScale : stateScale)(sample, answers, entries, withEnds);
+}

@@ -1,0 +1,101 @@
+// One sample in full: every answer, and the prompts and replies behind it.
+
+import { answerText, causeTag, labelText, outcomeTag, photo, sampleTags, scale } from "answers";
+import { currentBoard, repliesOf, results, shownEntries } from "data";
+import { el, fill, one } from "dom";
+import { dollars, percent, reading, resultName, seconds, swatch } from "format";
+import { selectSamples } from "selection";
+import { update, view, watch } from "view";
+
+function facts(sample) {
+  const { range, unit, type, question, recheck } = sample;
+  const rows = [
+    ["Label", el("strong", {}, labelText(sample))],
+    ["Scale", range && `${reading(range[0])} to ${reading(range[1], unit)}`],
+    ["Type", type],
+    ["Question", question],
+    ["Check again", recheck],
+  ];
+  const known = rows.filter(([, value]) => value);
+  return el("dl", { class: "facts" }, known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+}
+
+function step(call, index, calls) {
+  const details = [
+    call.tokens !== null && `${call.tokens} tokens`,
+    call.seconds !== null && seconds(call.seconds),
+    call.cost !== null && dollars(call.cost),
+    call.stop !== "stop" && `stopped by ${call.stop}`,
+  ];
+  const name = calls.length > 1 ? `Step ${index + 1} of ${calls.length}: ` : "";
+  return [
+    call.prompt && el("details", {}, el("summary", { class: "note" }, `${name}prompt`), el("pre", {}, call.prompt)),
+    el("p", { class: "note" }, [`${name}reply`, ...details.filter(Boolean)].join(" · ")),
+    el("pre", { class: "reply" }, call.text || el("em", { class: "muted" }, "empty")),
+  ];
+}
+
+function exchange(attempt) {
+  if (!attempt) return el("p", { class: "note" }, "The page had no room for this sample's replies.");
+  return [attempt.calls.map(step), attempt.error && el("pre", {}, attempt.error)];
+}
+
+function answerRow(sample, answer, attempt, entries) {
+  const entry = entries.get(answer.result);
+  const repeat = results[answer.result].repeats > 1 && el("span", { class: "note" }, `repeat ${answer.repeat + 1}`);
+  const notes = [
+    answer.error !== null && `${answer.error > 10 ? "over 1,000%" : percent(answer.error)} of the span off`,
+    answer.confidence !== null && `stated confidence ${percent(answer.confidence, 0)}`,
+  ].filter(Boolean);
+  return el(
+    "details",
+    { class: "answer", open: entries.size === 1 || [view.result, view.versus].includes(entry.label) },
+    el(
+      "summary",
+      {},
+      el("span", { class: "who" }, swatch(entry), resultName(answer.result), repeat),
+      el("span", { class: "said" }, answerText(answer, sample)),
+      sample.state === null ? scale(sample, [answer], entries, { withEnds: false }) : el("span"),
+      el("span", { class: "row" }, outcomeTag(answer), causeTag(answer)),
+    ),
+    el("div", { class: "stack" }, notes.length > 0 && el("p", { class: "note" }, notes.join(" · ")), exchange(attempt)),
+  );
+}
+
+async function drawDialog() {
+  const dialog = one("#sample");
+  const board = currentBoard();
+  const sample = board.samples.find(({ id }) => id === view.sample);
+  if (!sample) return dialog.close();
+  const attempts = await repliesOf(sample);
+  if (sample.id !== view.sample) return; // the reader has moved on meanwhile
+
+  const shown = shownEntries(board);
+  const entries = new Map(shown.map((entry) => [entry.result, entry]));
+  const answers = sample.answers.filter((answer) => entries.has(answer.result));
+  const rows = answers.map((answer) => answerRow(sample, answer, attempts?.[sample.answers.indexOf(answer)], entries));
+  const about = el("div", { class: "stack" }, facts(sample), el("p", { class: "row" }, sampleTags(sample)), scale(sample, answers, entries));
+  one("h3", dialog).textContent = sample.id;
+  fill(one(".body", dialog), el("div", { class: "overview" }, photo(sample), about), rows);
+
+  const ids = selectSamples(board, shown).map((match) => match.sample.id);
+  for (const [button, move] of [[one("#previous"), -1], [one("#next"), 1]]) {
+    const neighbour = ids.includes(sample.id) && ids[ids.indexOf(sample.id) + move];
+    button.disabled = !neighbour;
+    button.onclick = () => update({ sample: neighbour });
+  }
+  if (!dialog.open) dialog.showModal();
+}
+
+export function bindDialog() {
+  const dialog = one("#sample");
+  one("#close").onclick = () => dialog.close();
+  dialog.onclick = ({ target }) => target === dialog && dialog.close();
+  dialog.onclose = () => view.sample && !dialog.open && update({ sample: null });
+  document.addEventListener("keydown", ({ key, altKey, metaKey }) => {
+    if (!dialog.open || altKey || metaKey) return;
+    if (key === "ArrowLeft") one("#previous").click();
+    if (key === "ArrowRight") one("#next").click();
+  });
+  watch((key) => key === "sample" || key === "board", drawDialog);
+}

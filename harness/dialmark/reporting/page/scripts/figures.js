@@ -1,0 +1,33 @@
+// Draws each figure for the current view, and leaves out those with nothing to show.
+
+import * as charts from "charts";
+import { RESULT_FILTERS, currentBoard, shownEntries } from "data";
+import { all, one } from "dom";
+import { count } from "format";
+import * as grids from "grids";
+import { watch } from "view";
+
+const FIGURES = { ...charts, ...grids };
+
+function drawFigures() {
+  const board = currentBoard();
+  const entries = shownEntries(board);
+  const hidden = board.entries.length - entries.length;
+  one("#charts-note").textContent =
+    `Scores are ${board.metric}. A click on a point or a cell shows the samples behind it.` +
+    (hidden ? ` The leaderboard's filters hide ${count(hidden, "result")}.` : "");
+
+  const figures = all("[data-figure]");
+  for (const figure of figures) {
+    figure.hidden = !entries.length || FIGURES[figure.dataset.figure](figure, board, entries) === false;
+  }
+  const needs = figures.filter((figure) => figure.hidden && figure.dataset.needs).map((figure) => figure.dataset.needs);
+  one("#undrawn").textContent = !entries.length
+    ? "No result matches the filters."
+    : needs.length ? `More charts appear with ${new Intl.ListFormat("en").format(needs)}.` : "";
+}
+
+export function bindFigures() {
+  const keys = [...RESULT_FILTERS, "board", "focus", "disturbance"];
+  watch((key) => keys.includes(key), drawFigures);
+}

@@ -1,0 +1,97 @@
+// The samples section: its filters, and a page of cards.
+
+import { answerText, causeTag, labelText, outcomeTag, photo, sampleTags, scale } from "answers";
+import { RESULT_FILTERS, causes, currentBoard, outcomes, shownEntries } from "data";
+import { el, fill, one, setOptions } from "dom";
+import { count, spaced, swatch } from "format";
+import { legend } from "plot";
+import { selectSamples } from "selection";
+import { SAMPLE_FILTERS, cleared, fragment, showSection, update, view, watch } from "view";
+
+const PAGE_SIZE = 24;
+// Filters that only a click on a figure sets.
+const UNLISTED = ["severity", "label", "answer", "confidence"];
+
+function drawFilters(board, entries) {
+  const offer = (key, any, options) => {
+    const select = one(`#samples [data-view="${key}"]`);
+    setOptions(select, [["", any], ...options], view[key]);
+    select.hidden = !options.length;
+  };
+  const occurring = (terms, field) =>
+    Object.entries(terms)
+      .filter(([key]) => board.entries.some((entry) => entry[field][key]))
+      .map(([key, term]) => [key, term.label]);
+  const conditions = [...new Set(board.samples.flatMap((sample) => sample.conditions))].sort();
+  const doubted = board.samples.filter((sample) => sample.recheck !== null).length;
+
+  offer("result", "All results", entries.map((entry) => [entry.label, entry.label]));
+  offer("status", "Any status", [...occurring(outcomes, "outcomes"), ["invalid", "any invalid reply"]]);
+  offer("condition", "Any condition", conditions.length > 1 ? conditions.map((name) => [name, spaced(name)]) : []);
+  offer("cause", "Any cause", occurring(causes, "causes"));
+  const rivals = entries.filter((entry) => entries.length > 1 && entry.label !== view.result);
+  offer("versus", "Disagrees with…", rivals.map((entry) => [entry.label, `Disagrees with ${entry.label}`]));
+  offer("recheck", "All labels", doubted ? [["yes", `Labels to check again (${doubted})`]] : []);
+
+  const chip = (key) => el("button", { "data-view": key, value: "" }, `${key}: ${view[key]} ×`);
+  fill(one("#chips"), UNLISTED.filter((key) => view[key]).map(chip));
+  one("#clear").hidden = !SAMPLE_FILTERS.some((key) => view[key]);
+}
+
+function card({ sample, answers: matched }, entries) {
+  const answers = sample.answers.filter((answer) => entries.has(answer.result));
+  const picked = view.result || entries.size === 1 ? [matched[0]] : [];
+  picked.push(answers.find((answer) => entries.get(answer.result).label === view.versus));
+  const verdicts = picked.filter(Boolean).map((answer) =>
+    el("p", { class: "row" }, swatch(entries.get(answer.result)), answerText(answer, sample), outcomeTag(answer), causeTag(answer)),
+  );
+  const right = answers.filter((answer) => answer.outcome === "right").length;
+  const scored = answers.filter((answer) => answer.outcome !== "error").length;
+  const picture = photo(sample);
+  return el(
+    "a",
+    { class: "card sample", href: fragment("samples", { board: currentBoard().id, sample: sample.id }) },
+    picture && el("div", { class: "photo" }, picture),
+    el(
+      "div",
+      { class: "about" },
+      el("p", { class: "row spread" }, el("strong", {}, labelText(sample)), answers.length > 1 && el("span", { class: "note" }, `${right} of ${scored} right`)),
+      scale(sample, answers, entries),
+      verdicts,
+      el("p", { class: "row" }, sampleTags(sample)),
+      el("p", { class: "note id" }, sample.id),
+    ),
+  );
+}
+
+function drawGallery() {
+  const board = currentBoard();
+  const entries = shownEntries(board);
+  drawFilters(board, entries);
+
+  const matches = selectSamples(board, entries);
+  const pages = Math.max(1, Math.ceil(matches.length / PAGE_SIZE));
+  const page = Math.min(pages, Math.max(1, Number.parseInt(view.page) || 1));
+  const byResult = new Map(entries.map((entry) => [entry.result, entry]));
+  const cards = matches.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map((match) => card(match, byResult));
+  fill(one("#gallery"), cards.length ? cards : el("p", { class: "empty" }, "No sample matches the filters."));
+  fill(one("#samples .legend"), board.kind === "continuous" && el("li", {}, el("i", { class: "truth" }), "label"), legend(entries));
+  one("#matches").textContent = count(matches.length, "sample");
+
+  one("#pager").hidden = pages === 1;
+  one("#pager span").textContent = `Page ${page} of ${pages}`;
+  for (const [button, target] of [[one("#earlier"), page - 1], [one("#later"), page + 1]]) {
+    button.disabled = target < 1 || target > pages;
+    button.onclick = () => {
+      update({ page: target }, { to: "samples", step: true });
+      showSection();
+    };
+  }
+}
+
+export function bindGallery() {
+  one("#left-out").textContent = one("#omissions").textContent;
+  one("#clear").onclick = () => update(cleared([...SAMPLE_FILTERS, "page"]));
+  const keys = [...RESULT_FILTERS, ...SAMPLE_FILTERS, "board", "order", "page"];
+  watch((key) => keys.includes(key), drawGallery);
+}

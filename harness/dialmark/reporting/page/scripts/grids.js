@@ -1,0 +1,131 @@
+// The figures that are tables, so that each cell is a link which the keyboard reaches.
+// Each returns false when it has nothing to show.
+
+import { focused, samplesLink } from "charts";
+import { causes, outcomes } from "data";
+import { el, fill, one } from "dom";
+import { percent, points, resultName, spaced } from "format";
+
+const header = (text, meaning) =>
+  el("th", { scope: "col" }, meaning ? el("span", { "data-tip": meaning, tabindex: 0 }, text) : text);
+
+function drawGrid(figure, headers, rows) {
+  const body = rows.map(([name, ...cells]) => el("tr", {}, el("th", { scope: "row" }, name), cells));
+  fill(one("table", figure), el("thead", {}, el("tr", {}, headers)), el("tbody", {}, body));
+}
+
+const heatCell = (tone, heat, href, ...content) =>
+  el("td", { class: `heat ${tone}`, style: `--heat: ${percent(heat, 0)}` }, el("a", { href }, content));
+
+const blankCell = () => el("td", { class: "blank" }, "·");
+
+export function conditions(figure, board, entries) {
+  const names = [...new Set(entries.flatMap((entry) => [...entry.conditions.keys()]))];
+  if (names.length < 2) return false;
+  const scores = entries.flatMap((entry) => [...entry.conditions.values()].map(({ score }) => score));
+  const top = scores.reduce((a, b) => Math.max(a, b), 0.1);
+  const cell = (entry, condition) => {
+    if (!entry.conditions.has(condition)) return blankCell();
+    const { score, n } = entry.conditions.get(condition);
+    const link = samplesLink(board, entry, { condition });
+    return heatCell("good", score / top, link, percent(score, 0), el("small", {}, `of ${n.toLocaleString("en")}`));
+  };
+  drawGrid(
+    figure,
+    [header("Result"), names.map((name) => header(spaced(name)))],
+    entries.map((entry) => [resultName(entry.result), names.map((name) => cell(entry, name))]),
+  );
+}
+
+export function failures(figure, board, entries) {
+  const columns = (field, filter, terms) =>
+    Object.entries(terms)
+      .filter(([key]) => !["right", "wrong"].includes(key) && entries.some((entry) => entry[field][key]))
+      .map(([key, term]) => ({ field, filter, key, ...term }));
+  const groups = [
+    ["No valid answer", columns("outcomes", "status", outcomes)],
+    ["Wrong, by likely cause", columns("causes", "cause", causes)],
+  ].filter(([, group]) => group.length);
+  const shown = groups.flatMap(([, group]) => group);
+  if (!shown.length) return false;
+
+  const cell = (entry, { field, filter, key }) => {
+    const n = entry[field][key];
+    if (!n) return blankCell();
+    const link = samplesLink(board, entry, { [filter]: key });
+    // The root keeps a rare cause visible beside a common one.
+    return heatCell("bad", Math.sqrt(n / entry.attempts), link, n.toLocaleString("en"));
+  };
+  drawGrid(
+    figure,
+    [header("Result"), header("Samples"), shown.map(({ label, meaning }) => header(label, meaning))],
+    entries.map((entry) => [
+      resultName(entry.result),
+      el("td", { class: "muted" }, entry.attempts.toLocaleString("en")),
+      shown.map((column) => cell(entry, column)),
+    ]),
+  );
+  const titles = groups.map(([title, group]) => el("th", { colspan: group.length, class: "group" }, title));
+  one("thead", figure).prepend(el("tr", {}, el("td"), el("td"), titles));
+}
+
+export function confusion(figure, board, entries) {
+  if (board.kind !== "discrete") return false;
+  const entry = focused(figure, entries);
+  const { labels, answers, counts } = entry.confusion;
+  const row = (label, cells) => {
+    const total = cells.reduce((a, b) => a + b, 0);
+    return cells.map((n, column) => {
+      if (!n) return blankCell();
+      const answer = answers[column];
+      const filters = answer === null ? { label, status: "invalid" } : { label, answer };
+      const link = samplesLink(board, entry, filters);
+      return heatCell(answer === label ? "good" : "bad", n / total, link, n.toLocaleString("en"));
+    });
+  };
+  drawGrid(
+    figure,
+    [header("Label ↓  Answer →"), answers.map((answer) => header(answer ?? "invalid"))],
+    labels.map((label, index) => [label, row(label, counts[index])]),
+  );
+}
+
+export function prompts(figure, board, entries) {
+  const byResult = new Map(entries.map((entry) => [entry.result, entry]));
+  const pairs = board.pairs.filter(({ htp, cot }) => byResult.has(htp) && byResult.has(cot));
+  if (!pairs.length) return false;
+  const reach = 1.1 * Math.max(0.02, ...pairs.flatMap((pair) => (pair.interval ?? [pair.difference]).map(Math.abs)));
+  const at = (difference) => percent(0.5 + difference / reach / 2);
+
+  const row = ({ name, htp, cot, scores, difference, interval, p, clear }) => {
+    const [low, high] = interval ?? [difference, difference];
+    const sides = [htp, cot].map((index) => byResult.get(index));
+    const bar = el(
+      "a",
+      {
+        class: `difference ${clear ? "clear" : ""}`,
+        href: samplesLink(board, sides[0], { versus: sides[1].label }),
+        style: `--value: ${at(difference)}; --low: ${at(low)}; --high: ${at(high)}`,
+        "aria-label": `Samples on which the two prompts of ${name} disagree`,
+      },
+      el("i", { class: "whisker" }),
+      el("i", { class: "dot" }),
+    );
+    return [
+      name,
+      sides.map((side, index) => el("td", {}, el("a", { href: samplesLink(board, side) }, percent(scores[index])))),
+      el("td", { class: "wide" }, bar),
+      el("td", {}, points(difference), interval && el("small", {}, `${points(low)} to ${points(high)}`)),
+      el("td", { class: clear ? "" : "muted" }, p),
+    ];
+  };
+  const headers = [
+    header("Model"),
+    header("HTP", "One structured call."),
+    header("CoT", "Three calls in a chain."),
+    header("← CoT better · HTP better →"),
+    header("Difference", "HTP minus CoT in percentage points, with its 95% interval."),
+    header("p", "From a paired permutation test. Below 0.05, chance is an unlikely explanation."),
+  ];
+  drawGrid(figure, headers, pairs.map(row));
+}

@@ -1,0 +1,121 @@
+"""The answer in words: who is best, who ties, who is cheapest, and whether that means anything."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dialmark.reporting.descriptions import Metric, dollars
+from dialmark.reporting.page.names import Names, counted, listed
+from dialmark.scoring.boards import Board
+from dialmark.scoring.rows import Row
+
+
+@dataclass(frozen=True)
+class Verdict:
+    title: str
+    name: str
+    text: str
+    variant: str = ""
+    score: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+def verdict(board: Board, names: Names, metric: Metric) -> Verdict:
+    title = names.board_title(board)
+    ranks = {row: rank for row in board.rows if (rank := board.standing(row).rank)}
+    if not ranks:
+        return Verdict(title, "No result has a rank", _why_no_ranks(board, names))
+
+    leaders = [row for row, rank in ranks.items() if rank == min(ranks.values())]
+    best, name = leaders[0], names.of[leaders[0].entry]
+    warnings = tuple(_warnings(board, best, names, metric))
+    guess = (
+        "a constant guess, which never looks at the photo and scores "
+        f"{metric.format(board.constant.headline)}"
+    )
+    if not any(row.headline for row in ranks):
+        text = f"No result {_feat(best, 'any')}, so none beats {guess}."
+        return Verdict(title, "Nothing was read right", text, warnings=warnings)
+
+    interval = ""
+    if best.interval:
+        low, high = best.interval
+        interval = f" (95% interval {metric.digits(low)}–{metric.format(high)})"
+    feat = f"{_feat(best, metric.format(best.headline))}{interval}"
+    if not any(board.standing(row).beats_constant for row in ranks):
+        who = f"{name.label} comes first: it" if len(ranks) > 1 else name.label
+        text = f"{who} {feat}. That is not clearly better than {guess}."
+        return Verdict(title, "Nothing beats a constant guess", text, warnings=warnings)
+
+    beats = "beats" if board.standing(best).beats_constant else "doesn't clearly beat"
+    sentences = [
+        f"It {feat} and {beats} a constant guess ({metric.format(board.constant.headline)}).",
+        *(_ties(leaders, names) if len(ranks) > 1 else []),
+    ]
+    untrained = next((row for row in ranks if not row.entry.setup.trained), None)
+    if best.entry.setup.trained and untrained:
+        sentences.append(
+            f"It was trained for the task; the best zero-shot result is "
+            f"{names.of[untrained.entry].label} at {metric.format(untrained.headline)}."
+        )
+    score = metric.format(best.headline)
+    return Verdict(title, name.model, " ".join(sentences), name.variant, score, warnings)
+
+
+def _feat(row: Row, share: str) -> str:
+    """What the headline metric says, in a manager's words."""
+    return {
+        "accuracy": f"names the right state for {share} of the switches",
+        "acc_eps": f"reads {share} of the gauges to within {100 * row.rules.eps:g}% of their span",
+        "acc_theta": f"reads {share} of the gauges to within {100 * row.rules.theta:g}% "
+        "of the true value",
+        "interval_acc": f"reads {share} of the gauges inside the accepted interval",
+    }[row.roster.headline]
+
+
+def _ties(leaders: Sequence[Row], names: Names) -> Iterator[str]:
+    labels = {row: names.of[row.entry].label for row in leaders}
+    best, *others = leaders
+    if not others:
+        cost = best.entry.usage.cost_per_1000
+        price = "" if cost is None else f", and it costs {dollars(cost)} per 1,000 readings"
+        yield f"No other result ties with it{price}."
+        return
+
+    ties = f"{listed([labels[row] for row in others])} tie{'s' * (len(others) == 1)} with it"
+    free = [row for row in leaders if row.entry.setup.backend and not row.entry.setup.hosted]
+    prices = {row: cost for row in leaders if (cost := row.entry.usage.cost_per_1000) is not None}
+    if free and len(free) < len(leaders):
+        yield f"{ties}; the cheapest of them all is {labels[free[0]]}, which no provider bills for."
+    elif prices:
+        cheapest = min(prices, key=prices.__getitem__)
+        among = "of them all" if len(prices) == len(leaders) else "with a known price"
+        yield (
+            f"{ties}; the cheapest {among} is {labels[cheapest]}, "
+            f"at {dollars(prices[cheapest])} per 1,000 readings."
+        )
+    else:
+        yield f"{ties}."
+
+
+def _why_no_ranks(board: Board, names: Names) -> str:
+    reasons = [
+        f"{names.of[row.entry].label} ({board.standing(row).unranked})" for row in board.rows
+    ]
+    reasons += [f"{names.of[entry].label} (reads gauges only)" for entry in board.not_applicable]
+    return f"Unranked: {listed(reasons)}."
+
+
+def _warnings(board: Board, best: Row, names: Names, metric: Metric) -> Iterator[str]:
+    if best.bounds:
+        low, high = best.bounds
+        yield (
+            f"{names.of[best.entry].label} is incomplete: {counted(best.errors, 'sample')} got no "
+            f"reply, so its score lies between {metric.format(low)} and {metric.format(high)}."
+        )
+    passed_over = [
+        f"{names.of[row.entry].label} ({reason})"
+        for row in board.rows
+        if (reason := board.standing(row).unranked) and (row.headline or 0) > (best.headline or 0)
+    ]
+    if passed_over:
+        yield f"Scoring higher, but unranked: {listed(passed_over)}."
