@@ -1,6 +1,7 @@
 """How each metric, status and cause is named, explained and written, for every table and page."""
 
 from dataclasses import dataclass
+from math import floor, log10
 from typing import Literal
 
 from dialmark.data.samples import Kind
@@ -31,6 +32,31 @@ class Metric:
 
     def format(self, value: float | None) -> str:
         return self.digits(value) + ("%" if self.style == "percent" and value is not None else "")
+
+    def between(self, interval: tuple[float, float] | None) -> str:
+        if interval is None:
+            return UNDEFINED
+        return (" to " if interval[0] < 0 else "–").join(map(self.digits, interval))
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return UNDEFINED
+    return (
+        f"${amount:,.2f}"
+        if amount >= 0.1 or not amount
+        else f"${amount:.{1 - floor(log10(amount))}f}"
+    )
+
+
+def seconds(duration: float | None) -> str:
+    if duration is None:
+        return UNDEFINED
+    return f"{1000 * duration:.0f} ms" if duration < 0.9995 else f"{duration:,.1f} s"
+
+
+def p_value(p: float | None) -> str:
+    return UNDEFINED if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def describe(rules: Rules = DEFAULT_RULES) -> dict[str, Metric]:
@@ -73,7 +99,12 @@ def describe(rules: Rules = DEFAULT_RULES) -> dict[str, Metric]:
             "quantity",
             valid_only=True,
         ),
-        error("ref", "Ref", "Mean error of the valid readings as a fraction of the span."),
+        error(
+            "ref",
+            "Ref",
+            "Mean error of the valid readings as a fraction of the span. "
+            "The controls paper calls it MAE.",
+        ),
         error(
             "rel",
             "Rel",

@@ -1,1 +1,7 @@
-"""From replies to numbers: parsing, judging, metrics, statistics and diagnosis."""
+"""Parses replies, judges them against the labels, and works out metrics, intervals and ranks."""
+
+from dialmark.scoring.assembling import score_constant, score_results
+from dialmark.scoring.rules import Rules
+from dialmark.scoring.scores import Scores
+
+__all__ = ["Rules", "Scores", "score_constant", "score_results"]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from dialmark.data.columns import field_of
 from dialmark.data.samples import Sample
 from dialmark.errors import InputError
 
 MISSING = "(none)"
 _OWN = ("type", "unit", "state", "group", "split", "question", "image", "id")
 _OWN_NUMBERS = ("value", "range_min", "range_max")
-_CONDITION = ("condition", "conditions", "environment_conditions")
+_CONDITION = ("condition", "conditions")
 
 
 def column_values(sample: Sample, column: str) -> Sequence[str]:
@@ -34,6 +35,8 @@ def column_values(sample: Sample, column: str) -> Sequence[str]:
 def find_column(name: str, samples: Sequence[Sample]) -> str:
     """The column that the user means, whatever its case and spacing."""
     extra = sorted({column for sample in samples for column in sample.extra})
+    if _plain(name) not in map(_plain, extra):
+        name = field_of(name) or name  # a header of the user's own, such as gauge_type
     known = [*extra, *_CONDITION, *_OWN, *_OWN_NUMBERS, "range", "states"]
     for column in known:
         if _plain(column) == _plain(name):

@@ -85,7 +85,7 @@ def last_number(text: str) -> float | None:
 
 def judge(sample: Sample, attempt: Attempt, answer: Answer, rules: Rules) -> Judged:
     if sample.state is not None:
-        correct = answer.state is not None and answer.state.casefold() == sample.state.casefold()
+        correct = answer.state == sample.state
         return Judged(sample, attempt, answer, answer.status, state=answer.state, correct=correct)
 
     status, value = _on_the_scale(sample, answer, rules)

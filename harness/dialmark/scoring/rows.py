@@ -1,53 +1,28 @@
 """One line of a table: an entry on one kind of instrument. The costly parts are lazy."""
 
 import statistics
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from dialmark.data.samples import Kind
-from dialmark.scoring.columns import column_values, natural_order
+from dialmark.scoring.columns import natural_order
 from dialmark.scoring.diagnosis import SameAnswer, same_answer
 from dialmark.scoring.entries import Entry
 from dialmark.scoring.judging import Judged
-from dialmark.scoring.metrics import Array, within
+from dialmark.scoring.metrics import within
 from dialmark.scoring.resampling import Interval
 from dialmark.scoring.rules import Rules
+from dialmark.scoring.slices import Slice as Slice
 from dialmark.scoring.tally import Roster, Tally
 
 TOLERANCES = tuple(step / 400 for step in range(41))  # 0 to 10% of the span
 CONFIDENCE_BANDS = {"<50%": 0.5, "50–69%": 0.7, "70–79%": 0.8, "80–89%": 0.9, "90–94%": 0.95}
 TOP_BAND = "95–100%"
 INVALID = "(invalid)"
-
-
-@dataclass(frozen=True, eq=False)
-class Slice:
-    """The metrics over those samples of a row that share a value."""
-
-    value: str
-    errors: int
-    tally: Tally = field(repr=False)
-
-    @property
-    def n(self) -> int:
-        return self.tally.count("n")
-
-    @cached_property
-    def metrics(self) -> dict[str, float | None]:
-        return self.tally.metrics()
-
-    @property
-    def headline(self) -> float | None:
-        return self.metrics[self.tally.roster.headline]
-
-    @cached_property
-    def interval(self) -> Interval | None:
-        """Of the headline."""
-        return self.tally.headline_interval()
 
 
 @dataclass(frozen=True)
@@ -64,11 +39,18 @@ class Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class Row(Slice):
+    """A slice that holds all of an entry's samples of one kind."""
+
     entry: Entry
-    judged: tuple[Judged, ...] = field(repr=False)  # of this kind, errors included
-    roster: Roster = field(repr=False)
     rules: Rules = field(repr=False)
+
+    @classmethod
+    def of(cls, entry: Entry, judged: Sequence[Judged], roster: Roster, rules: Rules) -> "Row":
+        failed = np.array([j.status == "error" for j in judged])
+        scored = ~failed | (rules.errors == "wrong")
+        tally = Tally.of(judged, roster, rules, entry.asks_type)
+        return cls("all", tuple(judged), tally, scored, entry, rules)
 
     @property
     def kind(self) -> Kind:
@@ -77,31 +59,6 @@ class Row:
     @property
     def label(self) -> str:
         return self.entry.label
-
-    @cached_property
-    def _everything(self) -> Tally:
-        return Tally.of(self.judged, self.roster, self.rules, self.entry.asks_type)
-
-    @cached_property
-    def _failed(self) -> Array:
-        return np.array([judged.status == "error" for judged in self.judged])
-
-    @cached_property
-    def _scored(self) -> Array:
-        return ~self._failed | (self.rules.errors == "wrong")
-
-    @cached_property
-    def tally(self) -> Tally:
-        return self._everything if self._scored.all() else self._everything.where(self._scored)
-
-    @property
-    def n(self) -> int:
-        """Scored samples; each repeat counts."""
-        return self.tally.count("n")
-
-    @property
-    def errors(self) -> int:
-        return int(self._failed.sum())
 
     @property
     def with_range(self) -> int:
@@ -114,31 +71,19 @@ class Row:
         return len(set(self.tally.groups.tolist()))
 
     @cached_property
-    def metrics(self) -> dict[str, float | None]:
-        """Every metric of this kind, by key; None where undefined."""
-        return self.tally.metrics()
-
-    @cached_property
     def intervals(self) -> dict[str, Interval]:
         """The 95% interval of each metric that has one."""
-        return self.tally.intervals()
-
-    @property
-    def headline(self) -> float | None:
-        return self.metrics[self.roster.headline]
-
-    @property
-    def interval(self) -> Interval | None:
-        return self.intervals.get(self.roster.headline)
+        intervals = self.tally.intervals()
+        return intervals | ({self.roster.headline: self.interval} if self.interval else {})
 
     @property
     def bounds(self) -> Interval | None:
         """The headline if the samples left unscored were all wrong, or all right."""
-        terms = self._everything.headline_terms()
+        terms = self.unfiltered.headline_terms()
         passed, counted = terms.sum(0)
-        if self._scored.all() or not counted:
+        if self.scored.all() or not counted:
             return None
-        return float(passed / counted), float((passed + terms[~self._scored, 1].sum()) / counted)
+        return float(passed / counted), float((passed + terms[~self.scored, 1].sum()) / counted)
 
     @cached_property
     def statuses(self) -> dict[str, int]:
@@ -162,15 +107,10 @@ class Row:
         errors = self.tally.term("span_error")[self.tally.term("valid_ranged") > 0]
         return {t: int(within(errors, t).sum()) / self.with_range for t in TOLERANCES}
 
-    def breakdown(self, column: str) -> tuple[Slice, ...]:
-        """By "condition", "type", "unit", "severity" or any other column of the labels."""
-        slices = self._slices(lambda judged: column_values(judged.sample, column))
-        return tuple(slices[value] for value in natural_order(slices))
-
     @cached_property
     def by_confidence(self) -> tuple[Slice, ...]:
         """By band of stated confidence, lowest first. Replies that state none are left out."""
-        slices = self._slices(lambda j: () if j.confidence is None else [_band(j.confidence)])
+        slices = self.split(lambda j: () if j.confidence is None else [_band(j.confidence)])
         return tuple(slices[band] for band in (*CONFIDENCE_BANDS, TOP_BAND) if band in slices)
 
     @cached_property
@@ -184,7 +124,7 @@ class Row:
         """Each metric's mean and standard deviation over the repeats; empty with only one."""
         if self.entry.result.repeats < 2:
             return {}
-        repeats = self._slices(lambda judged: [str(judged.attempt.repeat)]).values()
+        repeats = self.split(lambda judged: [str(judged.attempt.repeat)]).values()
         spreads = {}
         for key in self.metrics:
             values = [value for part in repeats if (value := part.metrics[key]) is not None]
@@ -198,7 +138,7 @@ class Row:
             return None
         names: dict[str, str] = {}  # one spelling for each class
         pairs: Counter[tuple[str, str]] = Counter()
-        for judged, scored in zip(self.judged, self._scored, strict=True):
+        for judged, scored in zip(self.judged, self.scored, strict=True):
             label, answer = (
                 names.setdefault(state.casefold(), state)
                 for state in (judged.sample.state or "", judged.state or INVALID)
@@ -210,18 +150,6 @@ class Row:
         answers = (*labels, *others, INVALID)
         counts = tuple(tuple(pairs[label, answer] for answer in answers) for label in labels)
         return Confusion(tuple(labels), answers, counts)
-
-    def _slices(self, values_of: Callable[[Judged], Iterable[str]]) -> Mapping[str, Slice]:
-        members = defaultdict(list)
-        for number, judged in enumerate(self.judged):
-            for value in values_of(judged):
-                members[value].append(number)
-        slices = {}
-        for value, numbers in members.items():
-            rows = np.array(numbers)
-            tally = self._everything.where(rows[self._scored[rows]])
-            slices[value] = Slice(value, int(self._failed[rows].sum()), tally)
-        return slices
 
 
 def _band(confidence: float) -> str:

@@ -9,6 +9,7 @@ Scores
       .recheck             labels that look wrong                              (diagnosis.py)
 """
 
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -47,28 +48,32 @@ class Scores:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of scores.json."""
-        return records.document(self)
+        return json.loads(json.dumps(records.document(self), default=str))
 
     def table(self, kind: Kind | None = None) -> "pd.DataFrame":
         """A line for each row of each table: rank, every metric, the headline's interval, cost."""
-        return _frame(records.table_lines([b for b in self.boards if kind in (None, b.kind)]))
+        return records.frame(
+            records.table_lines([b for b in self.boards if kind in (None, b.kind)])
+        )
 
     def samples(self) -> "pd.DataFrame":
         """A line for each judged sample, as in samples.csv."""
-        return _frame(list(records.sample_lines(self.entries)))
+        import pandas as pd
+
+        return pd.DataFrame(records.sample_lines(self.entries), columns=records.SAMPLE_COLUMNS)
 
     def breakdown(self, column: str) -> "pd.DataFrame":
         """The metrics for each value of a label column, with counts."""
         column = find_column(column, [s for board in self.boards for s in board.dataset.samples])
-        return _frame(records.breakdown_lines(self.boards, column))
+        return records.frame(records.breakdown_lines(self.boards, column))
 
     def comparisons(self) -> "pd.DataFrame":
         """The paired difference in the ranking metric between every two results."""
-        return _frame(records.comparison_lines(self.boards))
+        return records.frame(records.comparison_lines(self.boards))
 
     def recheck(self) -> "pd.DataFrame":
         """The labels to check again."""
-        return _frame(records.recheck_lines(self.boards))
+        return records.frame(records.recheck_lines(self.boards))
 
     def __repr__(self) -> str:
         return self._overview().to_string(index=False, na_rep="")
@@ -79,10 +84,3 @@ class Scores:
     def _overview(self) -> "pd.DataFrame":
         wanted = ["dataset", "kind", "rank", "label", "n", "errors", "ranked_by", "headline"]
         return self.table().reindex(columns=[*wanted, "low", "high", "coverage"]).round(3)
-
-
-def _frame(lines: list[dict[str, Any]]) -> "pd.DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame(lines)
-    return frame.astype({"rank": "Int64"}) if "rank" in frame else frame

@@ -1,0 +1,59 @@
+"""`bench compare`: paired differences between two results."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dialmark.cli.options import dataset_option
+from dialmark.cli.score import scoring_options
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="DIR A B")
+@dataset_option(help="Leave out DIR, and take A and B for files of predictions on these labels.")
+@scoring_options
+def compare(
+    names: tuple[str, ...],
+    dataset: Path | None,
+    split: str | None,
+    columns: dict[str, str],
+    format: str,
+    metrics: str | None,
+    **rules: Any,
+) -> None:
+    """Say whether one result really differs from another, on the samples that both have.
+
+    A and B are each a model, model/prompt, a label as the tables show it, or "constant".
+
+    \b
+      bench compare results/builtin smolvlm-256m/htp smolvlm-256m/cot
+      bench compare --dataset labels.csv ours.csv theirs.json
+    """
+    from dialmark.api.score import score
+    from dialmark.reporting.exports import render_comparison
+    from dialmark.scoring import Rules
+    from dialmark.scoring.picking import pair_up
+
+    if len(names) != (2 if dataset else 3):
+        raise click.UsageError("Give DIR A B, or --dataset PATH and two files of predictions.")
+    *folders, a, b = names
+    scores = score(
+        *folders,
+        dataset=dataset,
+        predictions=[a, b] if dataset else [],
+        split=split,
+        columns=columns,
+        rules=Rules(**rules),
+    )
+    if dataset:
+        a, b = scores.entries[0].label, scores.entries[-1].label
+    pairs = pair_up(scores, a, b)
+    if format == "table":
+        from dialmark.reporting.terminal import print_comparison
+
+        print_comparison(pairs, metrics)
+    else:
+        click.echo(render_comparison(pairs, format, metrics), nl=False)
+    sys.exit(1 if any(pair.a.errors or pair.b.errors for _, pair in pairs) else 0)

@@ -1,0 +1,110 @@
+"""`bench score`: metrics, intervals and ranks from stored replies."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dialmark.cli.options import Command, column_option, dataset_option, split_option
+
+
+def scoring_options(command: Command) -> Command:
+    """The options that `bench compare` shares. Those of the rules are named as `Rules`' fields."""
+    formats = click.Choice(["table", "json", "csv", "markdown", "latex"])
+    fraction = {"type": float, "metavar": "FRACTION", "show_default": True}
+
+    def rule(*names: str, choices: list[str], help: str) -> Any:
+        kind = click.Choice(choices)
+        return click.option(*names, type=kind, default=choices[0], show_default=True, help=help)
+
+    options = [
+        split_option,
+        column_option,
+        click.option("--format", type=formats, default="table", show_default=True),
+        click.option(
+            "--metrics",
+            metavar="SET|KEYS",
+            help="The columns of a table: a paper's (dialbench, controls, peft), all, or keys "
+            "such as acc_eps,nmae. JSON and CSV always hold all.",
+        ),
+        rule(
+            *("--rules", "name"),
+            choices=["dialmark", "dialbench"],
+            help="dialbench reads the last number of each reply, as that paper's script does.",
+        ),
+        rule(
+            "--gate", choices=["on", "off"], help="Whether a reading far off the scale is invalid."
+        ),
+        rule("--units", choices=["convert", "as-written"], help="What to do with a reply's unit."),
+        rule("--errors", choices=["skip", "wrong"], help="How a sample without a reply counts."),
+        click.option("--eps", default=0.01, help="Acc-ε's tolerance, of the span.", **fraction),
+        click.option("--theta", default=0.05, help="Acc-θ's tolerance, of the label.", **fraction),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[DIR]...", type=Path)
+@dataset_option(help="The labels to score --predictions against.")
+@click.option(
+    "--predictions",
+    multiple=True,
+    type=Path,
+    metavar="FILE...",
+    help="Tables with `image` (or `id`) and `reply`, each named after its model.",
+)
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="FIELD",
+    help="Break the results down by a label column, such as condition, type or unit. Repeatable.",
+)
+@click.option("--samples", type=Path, metavar="FILE.csv", help="Also write each judged sample.")
+@scoring_options
+def score(
+    paths: tuple[Path, ...],
+    dataset: Path | None,
+    predictions: tuple[Path, ...],
+    by: tuple[str, ...],
+    samples: Path | None,
+    split: str | None,
+    columns: dict[str, str],
+    format: str,
+    metrics: str | None,
+    **rules: Any,
+) -> None:
+    """Score the output folder of a run, or predictions made by any other tool.
+
+    Needs no model, key or photo. Exits with 1 if some samples have no reply.
+
+    \b
+      bench score results/builtin --by condition
+      bench score --dataset labels.csv --predictions ours.csv theirs.json
+    """
+    from dialmark.api.score import score as score_sources
+    from dialmark.reporting import exports
+    from dialmark.scoring import Rules
+
+    # An option takes one value, so the files after the first arrive as arguments.
+    files = [path for path in paths if predictions and not path.is_dir()]
+    scores = score_sources(
+        *(path for path in paths if path not in files),
+        dataset=dataset,
+        predictions=[*predictions, *files],
+        split=split,
+        columns=columns,
+        by=[name for names in by for name in names.split(",")],
+        rules=Rules(**rules),
+    )
+    if samples:
+        exports.write_samples(scores, samples)
+    if format == "table":
+        from dialmark.reporting.terminal import print_scores
+
+        print_scores(scores, metrics)
+    else:
+        click.echo(exports.render(scores, format, metrics), nl=False)
+    sys.exit(0 if scores.complete else 1)

@@ -1,0 +1,141 @@
+"""Reads a whole reply, or a chain of them."""
+
+import re
+from collections.abc import Sequence
+
+from dialmark.scoring import units
+from dialmark.scoring.parsing import fields, names, readings
+from dialmark.scoring.parsing.answers import Answer
+from dialmark.scoring.parsing.choosing import declines
+from dialmark.scoring.parsing.mentions import Strength
+from dialmark.scoring.parsing.names import Names
+from dialmark.scoring.parsing.text import plain, without_thinking
+from dialmark.store.records import Call
+
+_UNIT = fields.side_field("units?")
+_TYPE = fields.side_field(r"(?:(?:control|instrument|gauge|meter)[_\ ])?type")
+_CONFIDENCE = re.compile(
+    r"""confidence(?:[_ ](?:level|score))?(?:\ is|\ of)?[>"':=\s(~]{1,12}(?:[a-z]{3,9}\ \()?
+      (\d*[.,]?\d+)\ ?(%|/\ ?10{1,2}\b)?
+    | (?<![\d.])(\d{1,3})\ ?%\ (?:sure|certain|confiden)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SENTENCE_END = re.compile(r"(?<=[^\d\s])[.!?](?=\s|$)|[.!?](?=\s)|\n")
+_SECOND_THOUGHTS = re.compile(r"\b(?:wait|actually|however|but|let me)\b", re.IGNORECASE)
+
+
+def parse_reply(text: str, *, states: Names | None = (), unit: str | None = None) -> Answer:
+    """One finished reply: a reading, or one of `states` if there are any."""
+    return parse_calls([Call(text)], states=states, types=(), unit=unit)
+
+
+def parse_calls(
+    calls: Sequence[Call],
+    *,
+    states: Names | None = None,
+    types: tuple[str, ...] | None = None,
+    unit: str | None = None,
+) -> Answer:
+    """The last reply gives the reading or state, and the first gives the type.
+
+    With a label, `states` are the sample's (none for a gauge), `types` the dataset's and `unit`
+    the label's. Without one, leave all three out: a result field that holds no reading is then
+    taken for a state, and the type is in the reply's own words.
+    """
+    last = calls[-1]
+    text = plain(without_thinking(last.text))
+    if last.stop == "refusal":
+        answer = Answer("refused")
+    else:
+        answer = _answer(text, last.stop == "length", states, unit)
+    kind = None
+    if types != ():
+        kind = _type(text if len(calls) == 1 else plain(without_thinking(calls[0].text)), types)
+    confidence = _confidence(text)
+    if kind is None and confidence is None:
+        return answer
+    return Answer(
+        answer.status, answer.value, answer.unit, answer.state, kind, confidence, answer.unit_used
+    )
+
+
+def _answer(text: str, cut_off: bool, states: Names | None, unit: str | None) -> Answer:
+    field = fields.result_field(text, of_state=states != ())
+    if field is None:
+        return _from_cut_prose(text, states, unit) if cut_off else _from_prose(text, states, unit)
+    if cut_off and not field.closed:
+        return Answer("truncated")
+    content = field.text.strip()
+    if states:
+        return names.state(content, states, Strength.WEAK, in_field=True)
+    answer = readings.read(content, Strength.WEAK, unit)
+    if states is None and _is_a_state(content, answer, text):
+        return Answer("ok", state=" ".join(content.split()))
+    return answer if answer.unit else _with_unit_from(field.siblings, text, answer)
+
+
+def _is_a_state(content: str, answer: Answer, text: str) -> bool:
+    said_discrete = re.search(r"category\W{1,6}discrete", text, re.IGNORECASE)
+    if declines(content) or len(content) > 60 or answer.unit or answer.status == "ambiguous":
+        return False
+    return bool(said_discrete or answer.status == "no_answer" or content.lower().startswith("pos"))
+
+
+def _from_prose(
+    text: str, states: Names | None, unit: str | None, least: Strength = Strength.WEAK
+) -> Answer:
+    if states:
+        return names.state(fields.prose(text), states, least, in_field=False)
+    answer = readings.read(fields.prose(text), least, unit)
+    return answer if answer.unit else _with_unit_from(text, "", answer)
+
+
+def _from_cut_prose(text: str, states: Names | None, unit: str | None) -> Answer:
+    """Small models state a reading and then ramble on to the limit. Only that much is complete."""
+    end = max((match.end() for match in _SENTENCE_END.finditer(text)), default=0)
+    if not fields.has_tags(text) and not _SECOND_THOUGHTS.search(text, end):
+        answer = _from_prose(
+            text[:end], states, unit, Strength.POINTED if states else Strength.STATED
+        )
+        if answer.status == "ok":
+            return answer
+    return Answer("truncated", unit_used=readings.unit_used(text))
+
+
+def _with_unit_from(siblings: str, reply: str, answer: Answer) -> Answer:
+    """A reading without a unit takes that of a "unit" field beside it."""
+    named = fields.last_value(_UNIT, siblings) if "nit" in siblings.lower() else None
+    if named and (
+        end := units.unit_at(named, 0) or (named.isalpha() and not declines(named) and len(named))
+    ):
+        unit = named[:end]
+        return Answer(
+            answer.status, answer.value, unit if answer.value is not None else None, unit_used=unit
+        )
+    used = answer.unit_used or readings.unit_used(fields.prose(reply).replace("%", ""))
+    return Answer(answer.status, answer.value, unit_used=used) if used else answer
+
+
+def _type(text: str, types: tuple[str, ...] | None) -> str | None:
+    field = fields.last_value(_TYPE, text) if "type" in text.lower() else None
+    if types is None and field:
+        return field
+    return names.instrument_type(text if field is None else field, types or ())
+
+
+def _confidence(text: str) -> float | None:
+    lowered = text.lower()
+    if "confiden" not in lowered and "%" not in text:
+        return None
+    found = _CONFIDENCE.findall(lowered)
+    if not found:
+        return None
+    figures, out_of, percent = found[-1]
+    number = float((figures or percent).replace(",", "."))
+    if percent or out_of == "%":
+        number /= 100
+    elif out_of:
+        number /= int(out_of[1:])
+    elif number > 10:  # between 1 and 10 the scale is anyone's guess
+        number /= 100
+    return number if number <= 1 else None

@@ -1,0 +1,105 @@
+"""Brings a reply into plain text: no thinking, Markdown, LaTeX or look-alike characters."""
+
+import html
+import re
+import unicodedata
+
+from dialmark.scoring.parsing.vocabulary import GLOSSARY
+
+_THINKING = re.compile(r"[<\[◁](/?)(?:think|thinking|thought)[>\]▷]", re.IGNORECASE)
+_LOOK_ALIKES = str.maketrans(
+    {"º": "°", "˚": "°", "。": ". ", "、": ", ", "’": "'", "“": '"', "”": '"', "〜": "~", "٫": "."}
+    | dict.fromkeys("−–‐‑‒", "-")
+    | {"—": " — "}
+    | {fraction: f" {fraction}" for fraction in "¼½¾⅓⅔⅛⅜⅝⅞"}
+    | dict.fromkeys("\u200b\u200e\u200f\ufeff", "")
+)
+_POWER = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹⁻])")
+_CJK = r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
+_LATEX_SYMBOLS = {
+    **{"circ": "°", "degree": "°", "approx": " ≈ ", "sim": "~", "pm": "±", "mu": "μ"},
+    **{"times": " × ", "cdot": " × ", "div": " ÷ ", "Omega": "Ω", "%": "%"},
+    **{"boxed": "\\boxed", "n": "\n"},
+}
+_LATEX = [
+    (r"\\[dt]?frac\{([^{}]{1,40})\}\{([^{}]{1,40})\}", r" \1/\2"),
+    (r"\^\s?\{?\s?\\circ\s?\}?", "°"),
+    (r"\\(?:text|math|operator)[a-z]{0,6}\{([^{}]{0,80})\}", r"\1"),
+    (r"\^\{(-?\d+)\}", r"^\1"),
+    (r"\{,\}", ","),
+]
+_MARKUP = re.compile(
+    r"""(?P<times>(?<=[\d)])\ ?\*\ ?(?=[\d(]))
+    | [*`$]+ | (?<!\w)_+ | (?<!_)_++(?!\w)""",
+    re.VERBOSE,
+)
+_LIST_MARKER = re.compile(r"^[ \t#>]*+(?:[-•+] +|\(?\d{1,2}[.)] +(?=\S))?", re.MULTILINE)
+_ABBREVIATION = re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:max|min|Max|Min|e\.g|i\.e)\.)|(?<=\bca\.))")
+_RULE = re.compile(r"[ |:-]*--[ |:-]*")
+
+
+def without_thinking(text: str) -> str:
+    """An unclosed block hides the rest; a stray closing tag hides all that came before it."""
+    kept, start, thinking = [], 0, False
+    for tag in _THINKING.finditer(text):
+        if not tag[1] and not thinking:
+            kept.append(text[start : tag.start()])
+        elif tag[1] and not thinking:
+            kept.clear()
+        start, thinking = tag.end(), not tag[1]
+    return "".join(kept if thinking else [*kept, text[start:]])
+
+
+def plain(text: str) -> str:
+    if "&" in text:
+        text = html.unescape(re.sub(r"&#(?=\d{8})", "", text))
+    if not text.isascii():
+        text = _POWER.sub("^", text.translate(_LOOK_ALIKES))
+        text = unicodedata.normalize("NFKC", text).translate({0x2044: "/", 0x2212: "-"})
+        if re.search(_CJK, text):
+            text = _gloss(text)
+    if "\\" in text:
+        text = _without_latex(text)
+    if "*" in text or "`" in text or "_" in text or "$" in text:
+        text = _MARKUP.sub(lambda match: " × " if match["times"] else "", text)
+    if "|" in text:
+        text = _tables_as_lines(text)
+    return _LIST_MARKER.sub("", _ABBREVIATION.sub("", text.replace("\r", ""))).strip()
+
+
+def _gloss(text: str) -> str:
+    """Chinese and Japanese have no spaces to find words by, so the known ones become English."""
+    words = "|".join(sorted(GLOSSARY, key=len, reverse=True))
+    text = re.sub(words, lambda word: f" {GLOSSARY[word[0]]} ", text)
+    return re.sub(" +", " ", re.sub(f"{_CJK}+", r" \g<0> ", text))
+
+
+def _without_latex(text: str) -> str:
+    for pattern, replacement in _LATEX:
+        text = re.sub(pattern, replacement, text)
+    text = re.sub(r"\\([a-zA-Z]+|.)", lambda name: _LATEX_SYMBOLS.get(name[1], " "), text)
+    return re.sub(r"(?<=\d)~(?=[^\d\s])| +", " ", text)
+
+
+def _tables_as_lines(text: str) -> str:
+    """Cells become "heading: cell" lines, and rows of a two-way table "first cell: the others"."""
+    lines: list[str] = []
+    headings: list[str] = []
+    rows = text.split("\n")
+    for row, below in zip(rows, [*rows[1:], ""], strict=True):
+        cells = [cell.strip() for cell in row.strip().strip("|").split("|")]
+        if len(cells) < 2 or "<|" in row:
+            headings = []
+            lines.append(row)
+        elif _RULE.fullmatch(below):
+            headings = [cell[:40] for cell in cells]
+        elif _RULE.fullmatch(row):
+            continue
+        elif len(headings) == len(cells) and (len(cells) > 2 or cells[0][:1].isdigit()):
+            subject = "" if re.search(r"\d", cells[0]) or len(cells) > 3 else cells[0][:40]
+            lines += [f"{subject} {h}: {c}".strip() for h, c in zip(headings, cells, strict=True)]
+        elif row.lstrip().startswith("|") or headings:
+            lines.append(f"{cells[0]}: {', '.join(cells[1:])}")
+        else:
+            lines += cells
+    return "\n".join(lines)

@@ -1,0 +1,135 @@
+"""The words that tell what a number or a state is doing in its sentence.
+
+English first in each list, then the commonest German, French, Spanish, Portuguese, Italian and
+Russian words. A language that isn't listed still works where the reply holds one quantity.
+"""
+
+from enum import Enum, auto
+
+
+class Cue(Enum):
+    READING = auto()  # "the reading is ..."
+    SHOWS = auto()  # "the gauge shows ..."
+    POINTER = auto()  # "the needle ..."
+    POINTS = auto()  # "... rests at"
+    PART = auto()  # of the dial; only a topic outside phrases such as "on the scale"
+    FACT = auto()  # about the instrument or the reply: what follows is never the reading
+    EXAMPLE = auto()  # nothing in this sentence is about the photo
+    IF = auto()
+    AT_FIRST = auto()
+    THEREFORE = auto()
+    CORRECTION = auto()
+    NOT = auto()
+    CLAUSE = auto()
+    SENTENCE = auto()
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_CUES = {
+    Cue.READING: """reading value answer result measurement estimate guess state status pressure
+        temperature voltage current humidity weight speed level frequency flow
+        messwert wert ablesung anzeige antwort ergebnis druck temperatur spannung lecture valeur
+        réponse pression température lectura valor respuesta presión temperatura leitura pressão
+        resposta lettura valore pressione risposta показание показания значение давление ответ""",
+    Cue.SHOWS: """reads read shows showing shown indicates indicating indicated displays displaying
+        displayed registers registering measures measured
+        zeigt indique affiche marca indica muestra mostra segna показывает""",
+    Cue.POINTER: """needle pointer indicator arrow tip lever knob handle switch selector toggle
+        position zeiger nadel schalter aiguille aguja puntero ponteiro lancetta ago стрелка""",
+    Cue.POINTS: """points pointing pointed rests resting sits sitting aligned aligns currently set
+        selected steht pointe apunta señala aponta указывает""",
+    Cue.PART: """scale scales range ranges ranging runs goes spans spanning extends tick ticks mark
+        marks marking markings marked division divisions graduation graduations graduated numbers
+        numbered numerals labels label labeled labelled printed written text zone band arc starts
+        starting begins ends end top positions options states settings modes choices
+        skala messbereich bereich reicht échelle plage gradué graduée escala rango faixa scala
+        шкала шкалой диапазон""",
+    Cue.FACT: """min max minimum maximum lowest highest smallest largest limit limits capacity rated
+        rating full each every increment increments interval intervals spacing spaced resolution
+        subdivision subdivisions accuracy precision tolerance uncertainty error margin confidence
+        certainty probability diameter size angle serial manufactured year tail counterweight
+        setpoint threshold alarm midpoint span difference offset count
+        jeder teilstrich endwert genauigkeit chaque maximale cada máximo máxima mínimo ogni
+        massimo цена""",
+    Cue.EXAMPLE: "example instance suppose",
+    Cue.IF: "if unless wenn falls",
+    Cue.AT_FIRST: """initially initial glance earlier previously previous originally typical
+        typically usually normally should alternatively alternative""",
+    Cue.THEREFORE: """so therefore thus hence final finally overall conclusion conclude summary best
+        precisely specifically refined rounded rounding likely probably
+        daher somit donc tanto portanto quindi итак""",
+    Cue.CORRECTION: """actually wait correction corrected revised revise revising sorry mistake
+        misread oops reconsidering rechecking korrektur pardon perdón""",
+    Cue.NOT: """not isn't doesn't don't wasn't aren't never neither nor than instead away opposite
+        nicht pas não""",
+    Cue.CLAUSE: """, ( ) — and but while whereas with though although however because since
+        und aber wobei et mais y pero ma а но""",
+    Cue.SENTENCE: ". ! ? ;",
+}
+CUES = {word: cue for cue, text in _CUES.items() for word in text.split()} | {"\n": Cue.SENTENCE}
+
+# The last word before a mention, once fillers are skipped, says how it hangs in the sentence.
+HEDGES = words(
+    """about approximately approx around roughly circa ca ~ ≈ nearly almost exactly etwa ungefähr
+    rund environ aproximadamente unos cerca около примерно"""
+)
+FILLERS = HEDGES | words(
+    """the a an its just right very slightly clearly directly likely most probably perhaps maybe
+    possibly now still also fully precisely number mark marked labeled labelled position setting
+    mode dem der den el la le los de"""
+)
+LINKS = words(
+    """is are was be being it's that's at to on in as like say gives giving equals yields means get
+    : = → turned switched flipped appears looks seems remains
+    ist beträgt bei auf est à sur es está en é em è su на составляет равно"""
+)
+NEAR = words("near nearest close closer closest nearer next")
+BOUNDS = words(
+    """past above below beyond under over before after from between toward towards least
+    approaching short shy half halfway partially partly semi zwischen über unter entre tra между"""
+)
+# What follows these is a name, an operand or a limit.
+NAMING = words(
+    """class cl model type no # step figure fig image photo en din iso ip version series by per
+    x × ÷ + / ± plus minus times add adding adds within out klasse classe clase класс"""
+)
+PREPOSITIONS = words("on at of to from in using by along against given aligned auf der sur en на")
+INSTRUMENTS = words("gauge gauges meter dial sensor instrument scale indicator")
+
+GLOSSARY = {
+    word: english
+    for english, foreign in {
+        "answer": "答案 答え 回答 结果 結果",
+        "final": "最终 最終 最后",
+        "reading": "读数 讀數 示数 示值 数值 压力值 読み取り値 指示値 測定値 値 状态 측정값",
+        "reads": "显示 读取 读作",
+        "needle": "指针 指針 针 針 바늘 开关 旋钮",
+        "points to": "指向 指在 指示",
+        "is": "为 為 是 は 处于 位于 在 等于",
+        "about": "大约 约 約 大概 약",
+        "to": "到 至 から",
+        "and": "和 与 と",
+        "or": "或者 或 または",
+        "between": "介于",
+        "near": "接近 靠近",
+        "past": "超过 略高于 略低于 高于 低于 大于 小于",
+        "range": "量程 范围 範囲 範圍 目盛 범위",
+        "mark": "刻度线 刻度",
+        "each": "每 分度值 1目盛",
+        "ticks": "个小格 小格 个刻度 格",
+        "maximum": "最大 满量程",
+        "minimum": "最小",
+        "accuracy": "精度 准确度 误差",
+        "confidence": "置信度",
+        "therefore": "因此 所以 综上 したがって",
+        "not": "不是 而非",
+        "cannot read": "无法 不能 看不清 読み取れません できません",
+        "minus": "零下 负 マイナス",
+        "step": "第 步骤",
+        "onwards": "之间 の間",
+    }.items()
+    for word in foreign.split()
+}

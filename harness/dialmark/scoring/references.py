@@ -1,0 +1,135 @@
+"""The rows that are no competitors: the best constant, and the ensemble of a result's repeats."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from dialmark.data.samples import Dataset, Sample
+from dialmark.scoring import units
+from dialmark.scoring.entries import Entry
+from dialmark.scoring.judging import Judged, judge
+from dialmark.scoring.parsing import Answer
+from dialmark.scoring.resampling import SEED
+from dialmark.scoring.rules import SLACK, Rules
+from dialmark.scoring.tally import Roster
+from dialmark.store.records import Attempt, Result, Setup
+
+FOLDS = 5
+Vote = TypeVar("Vote")
+
+
+def constant_entry(dataset: Dataset, judged: Iterable[Judged]) -> Entry:
+    setup = Setup("best constant", "-", asks_type=False)
+    return Entry(
+        Result(f"constant/{dataset.name}", setup, dataset, ()), tuple(judged), role="constant"
+    )
+
+
+def best_constant(samples: Sequence[Sample], roster: Roster, rules: Rules) -> list[Judged]:
+    """For each unit or set of states, the label that does best on the other folds."""
+    folds = _folds(samples, roster)
+    families: dict[Hashable, list[list[Sample]]] = defaultdict(lambda: [[] for _ in range(FOLDS)])
+    for sample in samples:
+        families[_family(sample)][folds[roster.numbers[sample.id]]].append(sample)
+
+    judged = []
+    for family in families.values():
+        for held_out in filter(None, family):
+            others = [sample for fold in family if fold is not held_out for sample in fold]
+            if roster.kind == "discrete":
+                counts = Counter(sample.state or "" for sample in others)
+                answers = [_commonest_state(sample, counts) for sample in held_out]
+            else:
+                answers = [_best_value(others, held_out[0].unit, roster, rules)] * len(held_out)
+            for sample, answer in zip(held_out, answers, strict=True):
+                judged.append(judge(sample, Attempt(sample.id), answer, rules))
+    return judged
+
+
+def _family(sample: Sample) -> Hashable:
+    if sample.kind == "discrete":
+        return frozenset(names[0].casefold() for names in sample.states)
+    return units.canonical(sample.unit or "")
+
+
+def _folds(samples: Sequence[Sample], roster: Roster) -> list[int]:
+    """By sample number. Groups are dealt out state by state: in folds left to chance, the
+    commonest state of four is the rarest of the fifth, and the constant does worse than a coin."""
+    lots = np.random.default_rng(SEED).random(roster.groups.max() + 1).tolist()
+    groups = roster.groups.tolist()
+    strata: dict[int, tuple[list[str], str]] = {}
+    for sample in sorted(samples, key=lambda sample: sample.id):
+        stratum = sorted(names[0] for names in sample.states), sample.state or sample.unit or ""
+        strata.setdefault(groups[roster.numbers[sample.id]], stratum)
+    order = sorted(strata, key=lambda group: (strata[group], lots[group]))
+    fold = {group: place % FOLDS for place, group in enumerate(order)}
+    return [fold[group] for group in groups]
+
+
+def _commonest_state(sample: Sample, counts: Counter[str]) -> Answer:
+    def count(state: str) -> int:
+        return sum(n for label, n in counts.items() if label.casefold() == state.casefold())
+
+    states = sorted([names[0] for names in sample.states] or counts, key=str.casefold)
+    return Answer("ok", state=max(states, key=count)) if states else Answer("no_answer")
+
+
+def _best_value(others: Sequence[Sample], unit: str | None, roster: Roster, rules: Rules) -> Answer:
+    labels = np.sort([sample.value for sample in others if sample.value is not None])
+    accepted = [span for sample in others for span in _accepted(sample, roster.headline, rules)]
+    if not len(labels):
+        return Answer("no_answer")
+    lows, highs = np.sort(np.reshape(accepted, (-1, 2)), axis=0).T
+    passes = np.searchsorted(lows, labels, "right") - np.searchsorted(highs, labels, "left")
+    best = labels[passes == passes.max()]
+    value = best[abs(best - labels[len(labels) // 2]).argmin()]  # of equals, the least far off
+    return Answer("ok", float(value), unit, unit_used=unit)
+
+
+def _accepted(sample: Sample, headline: str, rules: Rules) -> Sequence[tuple[float, float]]:
+    """The readings that pass the ranking metric on this sample."""
+    if headline == "interval_acc" or sample.value is None:
+        return sample.intervals
+    if headline == "acc_eps":
+        reach = (rules.eps + SLACK) * (sample.span or 0)
+    else:
+        reach = (rules.theta - SLACK) * abs(sample.value)
+    return [(sample.value - reach, sample.value + reach)] if reach > 0 else []
+
+
+def ensemble(entry: Entry, rules: Rules) -> Entry:
+    """One answer for each sample: the mean of the valid readings, or the majority."""
+    repeats: dict[str, list[Judged]] = defaultdict(list)
+    for judged in entry.judged:
+        repeats[judged.sample.id].append(judged)
+    merged = tuple(
+        judge(group[0].sample, Attempt(id), _merged_answer(group), rules)
+        for id, group in repeats.items()
+    )
+    variant = ", ".join(filter(None, [entry.variant, f"ensemble of {entry.result.repeats}"]))
+    result = Result(f"ensemble/{entry.id}", entry.setup, entry.result.dataset, ())
+    return Entry(result, merged, variant, "ensemble")
+
+
+def _merged_answer(repeats: Sequence[Judged]) -> Answer:
+    replied = [j for j in repeats if j.status != "error"]
+    valid = [j for j in replied if j.status == "ok"]
+    kind = _majority(j.answer.type for j in replied)
+    unit = _majority(j.answer.unit_used and units.canonical(j.answer.unit_used) for j in replied)
+    if not valid:
+        status = min(statistics.multimode(j.status for j in replied or repeats))
+        return Answer(status, type=kind, unit_used=unit)
+    if values := [j.value for j in valid if j.value is not None]:
+        mean = sum(value / len(values) for value in values)
+        return Answer("ok", float(f"{mean:.12g}"), type=kind, unit_used=unit)
+    state = _majority(j.state for j in valid)
+    return Answer("ambiguous" if state is None else "ok", state=state, type=kind)
+
+
+def _majority(votes: Iterable[Vote | None]) -> Vote | None:
+    """None on a tie: picking one would be a guess."""
+    leaders = statistics.multimode(vote for vote in votes if vote is not None)
+    return leaders[0] if len(leaders) == 1 else None

@@ -1,0 +1,159 @@
+"""Unit spellings as people and models write them. The conversions come from pint."""
+
+import re
+import unicodedata
+from functools import cache, lru_cache
+from typing import Any
+
+# pint's name, and the spellings that running text is searched for. Asking pint about every word
+# after a number won't do: "at", "in", "a" and "point" are all units to it.
+_SPELLINGS = {
+    "Pa": "pa, pascal, pascals, 帕",
+    "hPa": "hpa, hectopascal, hectopascals",
+    "kPa": "kpa, kilopascal, kilopascals, kilo pascal, kilo pascals, кпа, 千帕",
+    "MPa": "mpa, megapascal, megapascals, mega pascal, mega pascals, мпа, 兆帕",
+    "bar": "bar, bars, barg, bares, бар, 巴",
+    "mbar": "mbar, millibar, millibars",
+    "psi": "psi, psig, psia, p.s.i, lb/in2, lbs/in2, lbf/in2, pounds per square inch",
+    "kgf/cm**2": "kg/cm2, kgf/cm2, kp/cm2, kg/cm, kgf/cm, kg/sq cm, кгс/см2, "
+    "kilograms per square centimeter, kilograms per square centimetre",
+    "atm": "atm, atmosphere, atmospheres",
+    "torr": "torr",
+    "mmHg": "mmhg, mm hg, millimeters of mercury, millimetres of mercury",
+    "cmHg": "cmhg, cm hg",
+    "inHg": "inhg, in hg, in.hg, inches hg, inches of mercury",
+    "inch_H2O_4C": "inh2o, in h2o, inwc, in wc, inches of water",
+    "cmH2O": "cmh2o, cm h2o",
+    "millimeter_H2O": "mmh2o, mm h2o",
+    "degC": "°c, c, degc, celsius, centigrade, °с, 摄氏度",
+    "degF": "°f, f, degf, fahrenheit, 华氏度",
+    "K": "kelvin, kelvins",
+    "A": "amp, amps, ampere, amperes, ampère, ampères, amperios, 安培, 安",
+    "mA": "ma, milliamp, milliamps, milliampere, milliamperes, ма, 毫安",
+    "uA": "ua, μa, microamp, microamps, microampere, microamperes, 微安",
+    "kA": "ka, kiloamp, kiloamps, kiloampere, kiloamperes, 千安",
+    "V": "v, volt, volts, vac, vdc, voltios, вольт, 伏特, 伏",
+    "mV": "mv, millivolt, millivolts, 毫伏",
+    "kV": "kv, kilovolt, kilovolts, кв, 千伏",
+    "W": "w, watt, watts",
+    "kW": "kw, kilowatt, kilowatts, 千瓦",
+    "mW": "milliwatt, milliwatts",
+    "MW": "mw, megawatt, megawatts",
+    "ohm": "ω, ohm, ohms",
+    "kohm": "kω, kohm, kohms",
+    "Hz": "hz, hertz",
+    "kHz": "khz",
+    "1/min": "rpm, r/min, rev/min, u/min, revolutions per minute",
+    "percent": "%, %rh, % rh, rh, percent, per cent, prozent",
+    "kg": "kg, kgs, kilo, kilos, kilogram, kilograms, 千克, 公斤",
+    "g": "g, gram, grams, 克",
+    "lb": "lb, lbs, pound, pounds",
+    "oz": "oz, ounce, ounces",
+    "N": "newton, newtons",
+    "N*m": "nm, n·m",
+    "mm": "mm, millimeter, millimeters, millimetre, millimetres, 毫米",
+    "cm": "cm, centimeter, centimeters, centimetre, centimetres, 厘米",
+    "m": "m, meters, metres",
+    "inch": "inch, inches",
+    "ft": "ft, feet",
+    "L": "l, liter, liters, litre, litres",
+    "mL": "ml, milliliter, milliliters, millilitre, millilitres, 毫升",
+    "m**3": "m3, cubic meters, cubic metres",
+    "L/min": "l/min, lpm, liters per minute, litres per minute",
+    "L/h": "l/h, lph, liters per hour, litres per hour",
+    "m**3/h": "m3/h, cubic meters per hour, cubic metres per hour",
+    "gal/min": "gpm, gal/min, gallons per minute",
+    "km/h": "km/h, kph, kmh, kilometers per hour, kilometres per hour",
+    "mph": "mph, miles per hour",
+    "m/s": "m/s",
+}
+_BY_SPELLING = {text: name for name, texts in _SPELLINGS.items() for text in texts.split(", ")}
+# Where the case tells two real dials apart, or a unit from a word.
+_BY_EXACT_SPELLING = {name: name for name in ("A", "K", "N", "MV", "mW")} | {"А": "A", "В": "V"}
+DEGREES = "°"  # of temperature or of angle: no unit to convert, but it belongs to its number
+
+_DEGREE_WORD = re.compile(r"(?:°|deg(?:rees?|rés?)?\b\.?|grados\b|grad\b|度) ?", re.IGNORECASE)
+_WORD_END = re.compile(r"[^\W\d_]+\d?|[%°]")
+_LONGEST = 36
+
+
+def unit_at(text: str, start: int) -> int:
+    """Where the unit that begins at `start` ends; `start` if none does."""
+    return start + _unit_length(text[start : start + _LONGEST])
+
+
+@lru_cache(maxsize=4096)
+def _unit_length(text: str) -> int:
+    length = 0
+    for count, word in enumerate(_WORD_END.finditer(text)):
+        if count > 3 or (count == 0 and word.start()):
+            break
+        if _listed(text[: word.end()]):
+            length = word.end()
+    return length
+
+
+def _listed(spelling: str) -> str | None:
+    if degrees := _DEGREE_WORD.match(spelling):
+        rest = spelling[degrees.end() :].lower()
+        scale = _BY_SPELLING.get(rest) if rest else DEGREES
+        return scale if scale in (DEGREES, "degC", "degF") else None
+    plain = spelling.lower().replace("^", "")
+    return _BY_EXACT_SPELLING.get(spelling) or _BY_SPELLING.get(plain)
+
+
+@lru_cache(maxsize=1024)
+def canonical(spelling: str) -> str:
+    """pint's name for a listed spelling; any other stays as it is."""
+    spelling = unicodedata.normalize("NFKC", spelling.replace("º", "°")).strip()
+    return _listed(spelling) or _listed(spelling.upper()) or spelling
+
+
+def same(one: str | None, other: str | None) -> bool:
+    if one is None or other is None:
+        return False
+    sloppy = one.islower() and one == other.lower()
+    return sloppy or canonical(one) == canonical(other)
+
+
+def convert(value: float, source: str | None, target: str | None) -> float | None:
+    """None for a unit of another dimension. With a unit absent or unknown, the number stands."""
+    if source is None or target is None or same(source, target):
+        return value
+    line = _conversion(canonical(source), canonical(target))
+    if line is None:
+        return None
+    factor, offset = line
+    return float(f"{value * factor + offset:.12g}") if line != (1, 0) else value
+
+
+@lru_cache(maxsize=1024)
+def _conversion(source: str, target: str) -> tuple[float, float] | None:
+    """The factor and the offset, since pint takes far longer over each value."""
+    if DEGREES in (source, target):
+        return 1, 0
+    units = [_pint_unit(name) for name in (source, target)]
+    if units[0] is None or units[1] is None:
+        return 1, 0
+    try:
+        zero, hundred = (_registry().convert(value, *units) for value in (0.0, 100.0))
+    except TypeError:  # the base of pint's errors about dimensions and offsets
+        return None
+    return float(f"{(hundred - zero) / 100:.14g}"), float(f"{zero:.14g}")
+
+
+def _pint_unit(name: str) -> Any:
+    # pint evaluates expressions, and a reply is free text: let through only what looks like a unit.
+    if name not in _SPELLINGS and not re.fullmatch(r"[^\W\d]{1,24}(/[^\W\d]{1,12})?", name):
+        return None
+    try:
+        return _registry().parse_units(name)
+    except (AttributeError, TypeError, ValueError):  # the bases of pint's own errors
+        return None
+
+
+@cache
+def _registry() -> Any:
+    import pint  # a third of a second, so only once a unit really differs
+
+    return pint.UnitRegistry()

@@ -1,0 +1,172 @@
+"""Predictions made by any other tool, as results."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from dialmark.backend import Stop
+from dialmark.data.cells import is_blank, text
+from dialmark.data.columns import field_of
+from dialmark.data.photo_files import tidy_name
+from dialmark.data.samples import Dataset
+from dialmark.data.tables import Row, read_rows
+from dialmark.errors import InputError
+from dialmark.store.records import Attempt, Call, Result, Setup
+
+log = logging.getLogger(__name__)
+
+ABSENT = "absent from the predictions"
+MOST_REPEATS = 100
+# "answer" comes last: beside another of these, it is usually the label.
+_REPLY_COLUMNS = ("reply", "response", "prediction", "pred", "output", "completion", "answer")
+_STOP_COLUMNS = ("stop", "stop_reason", "finish_reason")
+_STOPS: dict[str, Stop] = {
+    "length": "length",
+    "max_tokens": "length",
+    "refusal": "refusal",
+    "content_filter": "refusal",
+}
+
+
+def load_predictions(paths: Sequence[str | Path], dataset: Dataset) -> list[Result]:
+    """A result for each file, named after it. A sample that a file lacks is an error."""
+    files = list({Path(path).resolve(): Path(path) for path in paths}.values())
+    stems = Counter(path.stem for path in files)
+    index = _Index(dataset)
+    results = []
+    for path in files:
+        name = path.stem if stems[path.stem] == 1 else f"{path.resolve().parent.name}/{path.name}"
+        attempts = _attempts(path, index)
+        repeats = 1 + max(attempt.repeat for attempt in attempts)
+        results.append(
+            Result(f"{len(results)}/{name}", Setup(name, "-"), dataset, attempts, repeats)
+        )
+    return results
+
+
+def _file_name(name: str) -> str:
+    return name.rpartition("/")[2].casefold()
+
+
+def _stem(name: str) -> str:
+    return PurePosixPath(_file_name(name)).stem
+
+
+class _Index:
+    """Finds the samples that a prediction may be about."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
+        self.ids = {sample.id for sample in dataset.samples}
+
+    @cached_property
+    def _by_image(self) -> list[tuple[Callable[[str], str], dict[str, list[tuple[str, str]]]]]:
+        tables = []
+        for key in (str, _file_name, _stem):
+            table = defaultdict(list)
+            for sample in self.dataset.samples:
+                table[key(sample.image)].append((sample.id, sample.image))
+            tables.append((key, dict(table)))
+        return tables  # type: ignore[return-value]
+
+    def find(self, id: str, image: str) -> list[str]:
+        # An id that is only a row's number must not win over the photo's name.
+        if id in self.ids or (not id and image in self.ids):
+            return [id or image]
+        name = tidy_name(image or id)
+        for key, table in self._by_image:
+            if found := [id for id, own in table.get(key(name), ()) if _same_folder(name, own)]:
+                return found
+        return []
+
+
+def _same_folder(one: str, other: str) -> bool:
+    """As far as both name it: "train/1.jpg" is not "test/1.jpg", but "1.jpg" can be either."""
+    folders = (name.casefold().split("/")[-2::-1] if "/" in name else [] for name in (one, other))
+    return all(a == b for a, b in zip(*folders, strict=False))
+
+
+def _attempts(path: Path, index: _Index) -> tuple[Attempt, ...]:
+    found: dict[tuple[str, str], Row] = {}
+    unknown, repeated = [], []
+    rows = read_rows(path)
+    id_column, image_column, reply_column = _columns(path, rows)
+    for row in rows:
+        id, image = text(row.get(id_column)), text(row.get(image_column))
+        samples = index.find(id, image)
+        if len(samples) > 1:
+            raise InputError(
+                f"{row.origin}: {image or id!r} could be any of the samples {_some(samples)}. "
+                "Say which in an `id` column."
+            )
+        if not samples:
+            unknown.append(image or id or row.origin)
+        elif (first := found.setdefault((samples[0], text(row.get("repeat"))), row)) is not row:
+            repeated.append(f"{samples[0]} ({first.origin} and {row.origin.rpartition(', ')[2]})")
+
+    name = index.dataset.name
+    if repeated:
+        raise InputError(
+            f"{path} has more than one prediction for {_some(repeated)}. "
+            "Keep one, or number them in a `repeat` column."
+        )
+    if not found:
+        raise InputError(
+            f"No prediction in {path} is for a sample of {name}. It names {_some(unknown)}, and the "
+            f"labels {_some(sorted(index.ids))}. Check --dataset and --split."
+        )
+    if unknown:
+        log.warning(
+            "%s: left out %s of the predictions, for photos that have no usable label in %s: %s.",
+            *(path.name, f"{len(unknown):,}", name, _some(unknown)),
+        )
+    attempts = tuple(_in_order(path, index.dataset, found, reply_column))
+    if absent := list(dict.fromkeys(a.sample_id for a in attempts if a.error == ABSENT)):
+        log.warning(
+            "%s has no prediction for %s of the samples, which count as errors: %s.",
+            *(path.name, f"{len(absent):,}", _some(absent)),
+        )
+    return attempts
+
+
+def _columns(path: Path, rows: Sequence[Row]) -> tuple[str, str, str]:
+    if not rows:
+        raise InputError(f"{path} has no rows. It needs the columns `image` (or `id`) and `reply`.")
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    id_column, image_column = (
+        field if field in names else next((name for name in names if field_of(name) == field), "")
+        for field in ("id", "image")
+    )
+    reply_column = next((name for name in _REPLY_COLUMNS if name in names), "")
+    if not (reply_column and (id_column or image_column)):
+        needed = "`reply`" if not reply_column else "`image` or `id`"
+        raise InputError(f"{path} has no {needed} column. Rename one of these: {_some(names, 20)}.")
+    return id_column, image_column, reply_column
+
+
+def _in_order(
+    path: Path, dataset: Dataset, found: dict[tuple[str, str], Row], reply_column: str
+) -> Iterator[Attempt]:
+    repeats = sorted({repeat for _, repeat in found}, key=lambda repeat: (len(repeat), repeat))
+    if len(repeats) > MOST_REPEATS:
+        raise InputError(
+            f"{path} has {len(repeats):,} values of `repeat`, and the limit is {MOST_REPEATS}. "
+            "Number each photo's predictions from 0."
+        )
+    for sample in dataset.samples:
+        for number, repeat in enumerate(repeats):
+            row = found.get((sample.id, repeat))
+            if row is None or row.get(reply_column) is None:
+                yield Attempt(sample.id, (), number, ABSENT)
+            elif not (reply := text(row[reply_column])) and not is_blank(row.get("error")):
+                yield Attempt(sample.id, (), number, text(row["error"]))
+            else:
+                stop = next((text(row[name]).lower() for name in _STOP_COLUMNS if name in row), "")
+                yield Attempt(sample.id, (Call(reply, stop=_STOPS.get(stop, "stop")),), number)
+
+
+def _some(names: Sequence[str], most: int = 10) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name if name.isprintable() else ascii(name) for name in names[:most]) + rest
