@@ -21,7 +21,6 @@ def takes_features(model: Any) -> bool:
     return "mm_encoder_outputs" in inspect.signature(model.forward).parameters
 
 
-@torch.no_grad()
 def image_features(model: Any, row: Inputs) -> Any:
     """What the language model sees of the photo in one row of inputs."""
     tower = model.base_model.get_image_features
