@@ -9,7 +9,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import track
 
-from dialmark.data.loading import load_dataset
+from dialmark.data.loading import load_dataset, require_samples
 from dialmark.data.photos import MAX_SIDE, MIN_SIDE
 from dialmark.data.samples import BadRow, Sample
 from dialmark.data.subsets import limited
@@ -17,7 +17,7 @@ from dialmark.errors import InputError
 from dialmark.synth.copies import Original, grades_for, make_copies
 from dialmark.synth.designs import DESIGNS, GROUPS
 from dialmark.synth.disturbances import CONDITIONS, DISTURBANCES, NORMAL, SEVERITIES
-from dialmark.synth.folders import in_parallel, write_dataset
+from dialmark.synth.folders import fill_folder, in_parallel
 from dialmark.synth.generator import Recipe, render_jpeg
 
 Names = str | Iterable[str] | None  # a list, or text split at commas; None is all of them
@@ -59,7 +59,7 @@ def synth(
     )
     photos = in_parallel(partial(render_jpeg, recipe), range(count), count, workers)
     folder = Path(out).expanduser()
-    write_dataset(folder, _with_progress(photos, count, "Rendering"))
+    fill_folder(folder, _with_progress(photos, count, "Rendering"))
     return folder
 
 
@@ -88,7 +88,8 @@ def augment(
     _check_workers(workers)
     if copies is not None:
         _check_number("--copies", copies, range(1, len(DISTURBANCES) * len(SEVERITIES) + 1))
-    source = limited(load_dataset(Path(dataset), split=split, columns=columns), limit, seed)
+    whole = require_samples(load_dataset(dataset, split=split, columns=columns))
+    source = limited(whole, limit, seed)
     for row in source.bad_rows:
         log.warning("Left out %s", row)
     originals = [
@@ -104,7 +105,7 @@ def augment(
     make = partial(make_copies, seed=seed, max_side=max_side)
     photos = _readable(in_parallel(make, originals, total, workers), dataset)
     folder = Path(out).expanduser()
-    write_dataset(folder, _with_progress(photos, total, "Disturbing"))
+    fill_folder(folder, _with_progress(photos, total, "Disturbing"))
     return folder
 
 

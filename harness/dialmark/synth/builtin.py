@@ -37,12 +37,12 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _render(folder: Path) -> None:
-    from dialmark.synth.folders import write_dataset
+    from dialmark.synth.folders import fill_folder
     from dialmark.synth.generator import Recipe, render_jpeg
 
     log.info("Rendering the built-in dataset into %s", folder)
     draft = folder.with_name("draft")
     for leftover in (draft, folder):
         shutil.rmtree(leftover, ignore_errors=True)
-    write_dataset(draft, (render_jpeg(Recipe(SEED), index) for index in range(COUNT)))
+    fill_folder(draft, (render_jpeg(Recipe(SEED), index) for index in range(COUNT)))
     draft.rename(folder)

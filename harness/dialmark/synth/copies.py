@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
+from PIL import Image, ImageOps
+
 from dialmark.data.photos import PhotoError, open_photo
 from dialmark.data.samples import BadRow, Sample
-from dialmark.synth.disturbances import NORMAL, disturb
+from dialmark.synth.disturbances import NORMAL, VIEWPOINTS, disturb
 from dialmark.synth.folders import as_jpeg
 
 Grade = tuple[str, int]  # a condition and its severity
@@ -38,7 +40,7 @@ def grades_for(
 def make_copies(
     original: Original, seed: int, max_side: int
 ) -> list[tuple[Sample, bytes]] | BadRow:
-    """Copies of what a model would be sent: upright, cropped to the box and no larger."""
+    """Copies of what a model would be sent: upright, cropped to the box, within `max_side`."""
     sample = original.sample
     try:
         photo = open_photo(original.photo, sample.box, max_side)
@@ -49,10 +51,18 @@ def make_copies(
     for condition, severity in original.grades:
         # Severities share their random choices, so that only the strength differs between them.
         rng = Random(f"{seed} {condition} {sample.id}")
-        clean = condition == NORMAL
-        jpeg = photo.jpeg() if clean else as_jpeg(disturb(image, [condition], severity, rng))
+        if condition == NORMAL:
+            jpeg = photo.jpeg()
+        else:
+            start = _with_room_to_turn(image, max_side) if condition in VIEWPOINTS else image
+            jpeg = as_jpeg(disturb(start, [condition], severity, rng))
         copies.append((_label(original, condition, severity), jpeg))
     return copies
+
+
+def _with_room_to_turn(image: Image.Image, max_side: int) -> Image.Image:
+    """A turned photo must shrink to keep its corners, which a small one can't afford."""
+    return ImageOps.scale(image, min(1.5, max_side / max(image.size)))
 
 
 def _label(original: Original, condition: str, severity: int) -> Sample:

@@ -35,7 +35,7 @@ def in_parallel(
     yield from joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(make), jobs))
 
 
-def write_dataset(out: Path, photos: Iterable[tuple[Sample, bytes]]) -> None:
+def fill_folder(out: Path, photos: Iterable[tuple[Sample, bytes]]) -> None:
     """Fill a new or empty folder. After a failure or an interruption it is empty again."""
     if out.is_file() or any(out.glob("[!.]*")):
         raise InputError(f"{out} is not an empty folder. Choose another --out.")

@@ -12,7 +12,7 @@ class Scale:
     high: float
     major: float  # between numerals
     minor: float  # between ticks
-    curve: float = 1  # above 1 the low end is crowded, below 1 the high end
+    curve: float = 0  # from -1 to 1: above 0 the low end is crowded, below 0 the high end
 
     @property
     def span(self) -> float:
@@ -25,7 +25,8 @@ class Scale:
 
     def travel(self, value: float) -> float:
         """How far along the scale a value lies, from 0 to 1."""
-        return max(0, (value - self.low) / self.span) ** self.curve
+        share = (value - self.low) / self.span
+        return share - self.curve * share * (1 - share)
 
     def marks(self, step: float) -> list[float]:
         """The multiples of `step` on the scale."""
@@ -81,7 +82,7 @@ CENTRE_ZERO = [
 NON_LINEAR = [
     replace(scale, curve=curve)
     for scale in ELECTRIC
-    for curve in (0.72, 1.4)
+    for curve in (-0.55, 0.55)
     if scale.span / scale.major >= 4 and scale.span / scale.minor <= 40
 ]
 SET_POINTS = [

@@ -46,15 +46,21 @@ def blur(
 def noise(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    return grainy(image, rng, round(graded(severity, 10, 18, 28)))
+    return grainy(image, rng, round(graded(severity, 10, 18, 28) * _hardiness(image, subject)))
 
 
 def jpeg_loss(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
+    quality = (graded(severity, 24, 13, 7) + rng.randint(0, 2)) / _hardiness(image, subject)
     file = BytesIO()
-    image.save(file, "JPEG", quality=round(graded(severity, 24, 13, 7)) + rng.randint(0, 2))
+    image.save(file, "JPEG", quality=round(quality))
     return Image.open(file).convert("RGB")
+
+
+def _hardiness(image: Image.Image, subject: Subject | None) -> float:
+    """Below 1 for a small instrument, whose print is only a few pixels high."""
+    return min(1, max(0.35, size_of(image, subject) / 280))
 
 
 def _brightness(image: Image.Image) -> float:

@@ -66,8 +66,8 @@ def scratches(
     for _ in range(round(graded(severity, 16, 36, 70))):
         middle = somewhere(rng, box, 0.26 if subject else 0.05)
         angle = rng.choice([rng.gauss(grain, 10), rng.uniform(0, 180)])
-        length, width = size * rng.uniform(0.03, 0.18), size * rng.uniform(0.002, 0.005)
-        marks.append(_crossing(rng, middle, angle, length, width))
+        length, width = size * rng.uniform(0.03, 0.18), size * rng.uniform(0.0012, 0.004)
+        marks.append(_crossing(rng, middle, angle, length, width, bow=0.05))
     mask = outline_mask(image.size, marks[::2], 0.55)
     image = _covered(image, (112, 110, 106), mask)
     return _covered(image, (232, 232, 228), outline_mask(image.size, marks[1::2], 0.55))
@@ -81,8 +81,8 @@ def occlusion(
 
     def obstacle() -> Outline:
         width = size * graded(severity, 0.06, 0.08, 0.1) * rng.uniform(0.7, 1.3)
-        middle = somewhere(rng, box, 0.1)
-        return _crossing(rng, middle, rng.uniform(0, 180), 1.3 * max(image.size), width)
+        middle = somewhere(rng, box, 0.1 if subject else 0.3)
+        return _crossing(rng, middle, rng.uniform(0, 180), 1.3 * max(image.size), width, bow=0.3)
 
     clear = _clear_of_answer(image, subject, obstacle, severity)
     colour = rng.choice([(26, 26, 28), (26, 26, 28), (84, 86, 88), (150, 78, 34), (40, 58, 96)])
@@ -144,10 +144,12 @@ def _clear_of_answer(
     return clear
 
 
-def _crossing(rng: Random, middle: Point, angle: float, reach: float, width: float) -> Outline:
+def _crossing(
+    rng: Random, middle: Point, angle: float, reach: float, width: float, bow: float
+) -> Outline:
     """A curve through a point. It bends, so that it can't pass for a pointer or lie along one."""
     (x, y), (dx, dy) = middle, polar(reach, angle)
-    bow_x, bow_y = polar(reach * rng.choice([-1, 1]) * rng.uniform(0.1, 0.3), angle + 90)
+    bow_x, bow_y = polar(reach * rng.choice([-1, 1]) * rng.uniform(bow / 3, bow), angle + 90)
     start, end = (x - dx + bow_x, y - dy + bow_y), (x + dx + bow_x, y + dy + bow_y)
     return strand(start, (x - bow_x, y - bow_y), end, width)
 
