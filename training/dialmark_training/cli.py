@@ -1,0 +1,69 @@
+"""`bench train`: a command for each recipe, with an option for each of its fields."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from dialmark.cli.options import column_option, dataset_option, limit_option
+from dialmark_training.recipes import Cnn, Lora, Mrlm, Recipe
+
+
+def _option(field: dataclasses.Field[Any]) -> click.Option:
+    flag = field.name.replace("_", "-")
+    shared: dict[str, Any] = {
+        "default": field.default,
+        "help": field.metadata["help"],
+        "show_default": True,
+    }
+    if field.type is bool:
+        return click.Option([f"--{flag}/--no-{flag}"], **shared)
+    if get_origin(field.type) is Literal:
+        return click.Option([f"--{flag}"], type=click.Choice(get_args(field.type)), **shared)
+    if get_origin(field.type) is tuple:
+        names = [f"--{flag.removesuffix('s')}", field.name]
+        return click.Option(names, type=click.Path(dir_okay=False), multiple=True, **shared)
+    kind, *_ = get_args(field.type) or [field.type]  # `int | None` is an int
+    return click.Option([f"--{flag}"], type=kind, **shared)
+
+
+def _command(recipe: type[Recipe]) -> click.Command:
+    @click.command(recipe.name, help=recipe.__doc__)
+    @dataset_option(required=True)
+    @click.option(
+        "--out",
+        required=True,
+        type=click.Path(path_type=Path),
+        help="Folder for the model. The same command resumes an interrupted run.",
+    )
+    @click.option("--split", help='The split to train on, if it is not called "train".')
+    @column_option
+    @limit_option
+    def command(
+        dataset: Path,
+        out: Path,
+        split: str | None,
+        limit: int | None,
+        columns: dict[str, str],
+        **settings: Any,
+    ) -> None:
+        import shlex
+
+        from dialmark.reporting.terminal import print_scores
+        from dialmark_training.api import train as run
+
+        trained = run(recipe(**settings), dataset, out, split=split, limit=limit, columns=columns)
+        print_scores(trained.scores)
+        path = shlex.quote(str(out) if out.is_absolute() else f"./{out}")
+        click.echo(f"Trained. Rank it on other photos: bench run --models {path}", err=True)
+
+    command.params.extend(map(_option, dataclasses.fields(recipe)))
+    return command
+
+
+train = click.Group(
+    "train",
+    commands=[_command(recipe) for recipe in (Cnn, Lora, Mrlm)],
+    help="Train a model on your labelled photos. Its folder is a model for `bench run`.",
+)

@@ -1,0 +1,94 @@
+"""The output folder: claimed by one run, resumed only by the same one, and in the end a model."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from dialmark.errors import InputError
+from dialmark.running.catalog import MODEL_FILE
+from dialmark.store.files import write_atomically
+from dialmark_training.recipes import Recipe
+
+RUN_FILE = "training.json"
+CHECKPOINTS = "checkpoints"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / CHECKPOINTS
+
+    @property
+    def encodings(self) -> Path:
+        return self.checkpoints / "encodings"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "training.csv"
+
+    @property
+    def validations(self) -> Path:
+        return self.path / "validation.jsonl"
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / MODEL_FILE).exists()
+
+    def require_ours(self, run: Mapping[str, Any]) -> None:
+        """Refuse a folder with other files in it, or with a run that differs in any of `run`."""
+        if not (self.path / RUN_FILE).exists():
+            others = (file for file in self.path.glob("[!.]*") if file.name != CHECKPOINTS)
+            if self.path.is_file() or any(others) or any(self.checkpoints.glob("[!.]*")):
+                raise InputError(f"{self.path} is in use for something else. Choose another --out.")
+            return
+        try:
+            earlier = json.loads((self.path / RUN_FILE).read_bytes())
+        except ValueError as error:
+            raise InputError(f"{self.path / RUN_FILE} is damaged. Choose another --out.") from error
+        for name, value in json.loads(json.dumps(run)).items():
+            if earlier.get(name) != value:
+                what = _OTHER.get(name, f"--{name.replace('_', '-')} {earlier.get(name)}")
+                raise InputError(
+                    f"{self.path} holds a run with {what}. "
+                    "Repeat that run's command to resume it, or choose another --out."
+                )
+
+    @contextmanager
+    def claimed(self, run: Mapping[str, Any]) -> Iterator[None]:
+        self.checkpoints.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.checkpoints / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"Another run is training in {self.path}. Wait for it, or choose another --out."
+            ) from None
+        with lock:
+            self.require_ours(run)
+            yield
+
+    def begin(self, run: Mapping[str, Any]) -> None:
+        write_atomically(self.path / RUN_FILE, json.dumps(run, indent=1).encode())
+
+    def finish(self, row: Mapping[str, Any]) -> None:
+        """The row comes last, so that a folder that is a model is a whole one."""
+        write_atomically(self.path / MODEL_FILE, json.dumps(row, indent=1).encode())
+
+
+_OTHER = {
+    "trainer": "another trainer",
+    "examples": "other photos or labels",
+    "untrained": "other pretrained weights",
+    "first_example": "another prompt or other pretrained weights",
+}
+
+
+def describe(recipe: Recipe) -> dict[str, Any]:
+    return {"trainer": recipe.name, **asdict(recipe)}

@@ -1,0 +1,1 @@
+"""Low-rank adapters on a vision-language model, merged into it when trained."""

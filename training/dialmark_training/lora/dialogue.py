@@ -1,0 +1,93 @@
+"""A photo's questions and ideal replies as rows of tokens, with labels on the replies only."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from PIL.Image import Image
+
+from dialmark_backends.open_models import chat
+from dialmark_backends.open_models.settings import SharedSettings
+from dialmark_backends.transformers.inputs import encode_turns, processor_for_one_photo
+from dialmark_training.answers import IGNORED
+from dialmark_training.learner import Tensors
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    processor: Any
+    settings: SharedSettings
+    end_tokens: Collection[int]
+    # The token type of a reply. PaliGemma lets all tokens of type 0 see each other.
+    reply_type: int = 0
+
+    def rows(self, image: Image, questions: Sequence[str], replies: Sequence[str]) -> list[Tensors]:
+        """Each reply follows the very tokens that the backend sends for its call.
+
+        That makes one row, unless the chat template rewrites earlier turns.
+        """
+        processor = processor_for_one_photo(self.processor)
+        rows: list[Tensors] = []
+        turns: list[str] = []
+        for question, reply in zip(questions, replies, strict=True):
+            turns.append(question)
+            asked = encode_turns(
+                processor,
+                image,
+                turns,
+                processor_arguments=self.settings.processor,
+                template_arguments=self.settings.template_arguments(),
+            )
+            row = self._answered(asked, self._reply_tokens(turns, reply))
+            if rows and _continues(row, rows[-1]):
+                earlier = rows.pop()["labels"]
+                row["labels"][:, : earlier.shape[1]] = earlier
+            rows.append(row)
+            turns.append(reply)
+        return rows
+
+    def _reply_tokens(self, turns: Sequence[str], reply: str) -> list[int]:
+        """The reply as the chat template writes it, up to the token that ends a generation."""
+        asked = self._text(turns, add_generation_prompt=True)
+        answered = self._text([*turns, reply])
+        before, whole = self._tokens(asked), self._tokens(answered)
+        if asked != self._text(turns) and whole[: len(before)] == before:
+            tokens = whole[len(before) :]
+        else:  # the template has no opening for a reply, or writes past ones in another way
+            tokens = self._tokens(reply)
+        tokens.append(self.processor.tokenizer.eos_token_id)
+        return tokens[: next(i for i, token in enumerate(tokens) if token in self.end_tokens) + 1]
+
+    def _answered(self, asked: Tensors, tokens: list[int]) -> Tensors:
+        reply = torch.tensor([tokens])
+        row = asked | {"labels": torch.full_like(asked["input_ids"], IGNORED)}
+        for name, tensor in row.items():
+            if name in ("input_ids", "labels"):
+                more = reply
+            elif name.endswith("token_type_ids"):
+                more = torch.full_like(reply, self.reply_type)
+            elif name in ("attention_mask", "cross_attention_mask"):
+                more = tensor[:, -1:].repeat_interleave(len(tokens), dim=1)
+            else:
+                continue
+            row[name] = torch.cat([tensor, more], dim=1)
+        return row
+
+    def _text(self, turns: Sequence[str], add_generation_prompt: bool = False) -> str:
+        controls = chat.control_tokens(self.processor.tokenizer)
+        return self.processor.apply_chat_template(
+            chat.conversation(turns, {"type": "image"}, controls),
+            add_generation_prompt=add_generation_prompt,
+            tokenize=False,
+            **self.settings.template_arguments(),
+        )
+
+    def _tokens(self, text: str) -> list[int]:
+        return self.processor.tokenizer(text, add_special_tokens=False).input_ids
+
+
+def _continues(row: Tensors, earlier: Tensors) -> bool:
+    length = earlier["input_ids"].shape[1]
+    names = [name for name in row if name == "input_ids" or name.endswith("token_type_ids")]
+    return all(torch.equal(row[name][:, :length], earlier[name]) for name in names)

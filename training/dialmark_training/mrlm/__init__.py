@@ -1,0 +1,1 @@
+"""MRLM, the meter-reading model of the DialBench paper."""

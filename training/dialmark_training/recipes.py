@@ -1,0 +1,134 @@
+"""What to train and how. Each field is also an option of `bench train`."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal
+
+from dialmark.data.samples import Sample
+from dialmark.errors import InputError
+
+
+def option(default: Any, about: str, least: float | None = None) -> Any:
+    return field(default=default, metadata={"help": about, "least": least})
+
+
+def steps_option(default: int) -> Any:
+    return option(default, "Updates of the weights.", least=1)
+
+
+def batch_option(default: int) -> Any:
+    return option(default, "Photos that go through the model at once.", least=1)
+
+
+def rate_option(default: float) -> Any:
+    return option(default, "AdamW's highest learning rate.", least=1e-12)
+
+
+def size_option(default: int) -> Any:
+    return option(default, "Side in pixels of the square that the photo is fitted into.", least=32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """What all trainers share. Equal recipes on equal data give equal weights."""
+
+    name: ClassVar[str]
+    learner: ClassVar[str]  # where its Learner is; importing that takes seconds
+    learns_only: ClassVar[str] = ""  # what `can_learn` asks for, in words
+
+    steps: int
+    batch_size: int
+    learning_rate: float
+    accumulate: int = option(1, "Batches whose gradients make one step.", least=1)
+    drop_at: int | None = option(
+        None,
+        "Hold the learning rate until this step, then divide it by 100. "
+        "Without this it warms up and falls linearly to zero.",
+        least=1,
+    )
+    validations: int = option(3, "Times to score the validation photos; the end is one.", least=1)
+    validation_limit: int = option(200, "The most validation photos to score.", least=1)
+    seed: int = option(0, "Fixes the first weights, the order and the held-out photos.", least=0)
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, least = getattr(self, each.name), each.metadata["least"]
+            if value is not None and least is not None and not least <= value < 2**32:
+                flag = each.name.replace("_", "-")
+                raise InputError(f"--{flag} must be from {least:g} to {2**32 - 1}, not {value}.")
+
+    def can_learn(self, sample: Sample) -> bool:
+        return True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cnn(Recipe):
+    """Train a ResNet with one head for the kind of dial and one for the needle's position."""
+
+    name = "cnn"
+    learner = "dialmark_training.cnn.learner:CnnLearner"
+    learns_only = "the CNN learns only from gauges whose label is one value"
+
+    steps: int = steps_option(1000)
+    batch_size: int = batch_option(16)
+    learning_rate: float = rate_option(1e-3)
+    backbone: str = option("microsoft/resnet-50", "Hub id or folder of a pretrained ResNet.")
+    image_size: int = size_option(128)
+    value_weight: float = option(30.0, "Weight of the position's squared error.", least=1e-6)
+
+    def can_learn(self, sample: Sample) -> bool:
+        return sample.kind == "continuous" and sample.value is not None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lora(Recipe):
+    """Train low-rank adapters on a vision-language model's projector."""
+
+    name = "lora"
+    learner = "dialmark_training.lora.learner:LoraLearner"
+
+    steps: int = steps_option(500)
+    batch_size: int = batch_option(4)
+    learning_rate: float = rate_option(1e-3)
+    validation_limit: int = option(24, "The most validation photos to score.", least=1)
+    base: str = option("smolvlm-256m", "Catalog name, or transformers:ID for any other model.")
+    prompt: str = option("vqa", "The prompt to train for: a name, or a path to your templates.")
+    rank: int = option(16, "Rank of the adapters; alpha is twice that.", least=1)
+    attention: bool = option(False, "Adapt the language model's attention too.")
+    regime: Literal["clean", "noisy", "mixed"] = option(
+        "clean", "Photos as they are, disturbed, or both side by side."
+    )
+    qlora: bool = option(False, "Hold the language model in 4 bits (needs CUDA and bitsandbytes).")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.regime not in ("clean", "noisy", "mixed"):
+            raise InputError(f"--regime must be clean, noisy or mixed, not {self.regime!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mrlm(Recipe):
+    """Train DialBench's meter-reading model between a frozen encoder and language model."""
+
+    name = "mrlm"
+    learner = "dialmark_training.mrlm.learner:MrlmLearner"
+
+    steps: int = steps_option(1200)
+    batch_size: int = batch_option(8)
+    learning_rate: float = rate_option(1e-3)
+    encoder: str = option("facebook/dinov2-small", "Hub id or folder of a vision transformer.")
+    language_model: str = option(
+        "HuggingFaceTB/SmolLM2-135M-Instruct", "Hub id or folder of a causal language model."
+    )
+    qformer: str | None = option(
+        None, "A BLIP-2 model whose Q-Former and queries to start from, instead of a small new one."
+    )
+    image_size: int = size_option(168)
+    kfm: bool = option(True, "Key Feature Mining.")
+    moe: bool = option(True, "A mixture of experts, rather than a single one.")
+    templates: tuple[str, ...] = option(
+        (), "Photo of a template dial; repeat for each. Without this, six training photos."
+    )
+    experts: int = option(8, "Experts in the mixture.", least=2)
+    hidden: int = option(64, "Hidden width of each expert and of the mining MLP.", least=1)
+    merge: int = option(6, "Side of the square of patches that makes one token of text.", least=1)
+    question: str = option("Reading:", "The question, for photos that the dataset gives none.")
