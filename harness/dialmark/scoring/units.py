@@ -73,22 +73,27 @@ _BY_EXACT_SPELLING = {name: name for name in ("A", "K", "N", "MV", "mW")} | {"А
 DEGREES = "°"  # of temperature or of angle: no unit to convert, but it belongs to its number
 
 _DEGREE_WORD = re.compile(r"(?:°|deg(?:rees?|rés?)?\b\.?|grados\b|grad\b|度) ?", re.IGNORECASE)
-_WORD_END = re.compile(r"[^\W\d_]+\d?|[%°]")
-_LONGEST = 36
+_WORD_END = re.compile(r"[^\W\d_]+(?:\^?\d)?|[%°]")
+_AHEAD = re.compile(
+    r"(?:[^\W\d_]{1,16}(?:\^?\d)?|[%°])(?:[ ./·]?(?:[^\W\d_]{1,16}(?:\^?\d)?|%)){0,3}"
+)
 
 
-def unit_at(text: str, start: int) -> int:
-    """Where the unit that begins at `start` ends; `start` if none does."""
-    return start + _unit_length(text[start : start + _LONGEST])
+def unit_at(text: str, start: int, also: str | None = None) -> int:
+    """Where the unit that begins at `start` ends; `start` if none does. `also` counts as listed."""
+    ahead = _AHEAD.match(text, start)
+    return start + _unit_length(ahead[0], also) if ahead else start
 
 
 @lru_cache(maxsize=4096)
-def _unit_length(text: str) -> int:
+def _unit_length(text: str, also: str | None) -> int:
     length = 0
-    for count, word in enumerate(_WORD_END.finditer(text)):
-        if count > 3 or (count == 0 and word.start()):
-            break
-        if _listed(text[: word.end()]):
+    own = also and unicodedata.normalize("NFKC", also)
+    for word in _WORD_END.finditer(text):
+        spelling = text[: word.end()]
+        # "kg/h" is not listed, but it isn't "kg" either.
+        goes_on = length and text[length : word.start()] == "/"
+        if _listed(spelling) or spelling == own or goes_on:
             length = word.end()
     return length
 
@@ -144,8 +149,10 @@ def _conversion(source: str, target: str) -> tuple[float, float] | None:
 
 def _pint_unit(name: str) -> Any:
     # pint evaluates expressions, and a reply is free text: let through only what looks like a unit.
-    if name not in _SPELLINGS and not re.fullmatch(r"[^\W\d]{1,24}(/[^\W\d]{1,12})?", name):
-        return None
+    if name not in _SPELLINGS:
+        if not re.fullmatch(r"[^\W\d]{1,24}(\^?[23])?(/[^\W\d]{1,12}(\^?[23])?)?", name):
+            return None
+        name = re.sub(r"\^?([23])", r"**\1", name)
     try:
         return _registry().parse_units(name)
     except (AttributeError, TypeError, ValueError):  # the bases of pint's own errors

@@ -1,10 +1,10 @@
 """Turns a reply into an answer. It never sees the true value, the true state or the range.
 
-text.py        drops thinking and markup
-fields.py      finds the result field, if there is one; otherwise the whole reply is read
-readings.py    finds the quantities in it, or names.py the states
-mentions.py    weighs each by the words around it, which vocabulary.py lists
-choosing.py    picks one, or says `ambiguous` or `no_answer`
+1. text.py drops thinking and markup.
+2. fields.py finds the result field. If there is none, the whole reply is read.
+3. quantities.py finds the numbers in it, or names.py the states, and joining.py the intervals.
+4. mentions.py weighs each by its context.py: the words around it, which vocabulary.py lists.
+5. choosing.py picks one, or says `ambiguous` or `no_answer`.
 """
 
 from dialmark.scoring.parsing.answers import Answer, Status

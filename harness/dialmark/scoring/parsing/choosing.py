@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from dialmark.scoring import units
 from dialmark.scoring.parsing.answers import Status
@@ -10,17 +10,18 @@ from dialmark.scoring.parsing.mentions import Claim, Mention, Strength
 
 _DECLINES = re.compile(
     r"""\b(?: (?:can(?:not|'t)|could\ ?n[o']t|unable|not\ able|impossible|not\ possible)\b
-        [^.,;\n]{0,30}?
-        \b(?:read|determin|make\ out|see|tell|provide|give|identif|discern|be\ sure)
+        [^.,;\n]{0,30}?\b(?:read|determin|make\ out|see|tell|provide|give|identif|discern)
+      | too\ \w+\ to\ (?:read|determin|tell|see|make)
       | unreadable | illegible | indeterminate | unknown | unclear | n/a\b
       | not\ (?:clearly\ )?(?:visible|readable|legible) | no\ (?:needle|pointer|reading)
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
 # "I can't give an exact value" and "the unit is unreadable" leave a reading standing.
-_ONLY_PARTLY = re.compile(r"exact|precis|certain|sure|unit|brand|label|text|logo", re.IGNORECASE)
+_ONLY_PARTLY = re.compile("exact|precis|certain|sure|which|unit|brand|label|text", re.IGNORECASE)
 _EMPTY = re.compile(r"\W*+(?:none|null|nan)?\W*", re.IGNORECASE)
 _RESTATED_WITHIN = 0.15  # models round their conversions, and read a second scale by eye
+_REFINED_WITHIN = 0.25  # from "at 0.4" to "so 0.44"
 
 
 def declines(text: str) -> bool:
@@ -29,36 +30,27 @@ def declines(text: str) -> bool:
 
 
 def choose(
-    text: str, claims: Sequence[Claim], least: Strength, unit: str | None = None
+    text: str, found: Iterable[Claim], least: Strength, unit: str | None = None
 ) -> Mention | Status:
     """`unit` is the label's: it says which of a combined instrument's readings is wanted."""
-    claims = _settled(_not_withdrawn(text, [c for c in claims if c.strength >= least]))
-    if not claims:
+    claims = _not_withdrawn(text, list(found))
+    if len(claims) > 1:
+        claims = _since_last_correction(_settled(_without_conversions(claims)))
+    top = max((claim.strength for claim in claims), default=None)
+    if top is None or top < least:
         return "no_answer"
-    claims = _since_last_correction(claims)
-    # A conversion in brackets, or a confidence, is no rival to what it follows.
-    claims = [claims[0], *(c for c in claims[1:] if not _restates(c, claims[0]))]
-    top = max(claim.strength for claim in claims)
+
     rivals = [claim for claim in claims if claim.strength == top]
-
-    last_line = text.rstrip().rfind("\n")
-    finals = [c for c in rivals if c.concludes] or [
-        c for c in rivals if 0 <= last_line < c.mention.start and top >= Strength.STATED
-    ]
-    if top is Strength.LABELLED:
-        rivals = [c for c in rivals if c is rivals[-1] or _in_other_units(c, rivals[-1])]
-    elif finals:
-        rivals = [c for c in finals if _same_sentence(text, c, finals[-1])]
-        if any(c.concludes for c in rivals):  # "so 0.447, rounded 0.45"
-            rivals = [c for c in rivals if c is rivals[-1] or _in_other_units(c, rivals[-1])]
-    if unit is not None and any(_in_other_units(c, rivals[0]) for c in rivals):
+    if unit is not None and any(_in_other_units(claim, rivals[0]) for claim in rivals):
         rivals = [c for c in rivals if units.convert(1, c.mention.unit, unit) is not None] or rivals
-
-    if any(claim.is_open or not _agree(rivals[0].mention, claim.mention) for claim in rivals):
+    rivals = _last_word(text, rivals)
+    first = rivals[0]
+    if any(claim.is_open or not _agree(first, claim) for claim in rivals):
         return "ambiguous"
-    first = rivals[0].mention
-    alike = (c.mention for c in claims if c.mention.values == first.values and c.mention.unit)
-    return first if first.unit else next(alike, first)
+    if any(_contradicts(claim, first) for claim in claims):
+        return "ambiguous"
+    with_unit = (c.mention for c in (first, *claims) if c.value == first.value and c.mention.unit)
+    return next(with_unit, first.mention)
 
 
 def _not_withdrawn(text: str, claims: list[Claim]) -> list[Claim]:
@@ -72,37 +64,40 @@ def _not_withdrawn(text: str, claims: list[Claim]) -> list[Claim]:
     ]
     if not declined:
         return claims
+    before, after = Strength.STATED, Strength.POINTED
     return [
-        claim
-        for claim in claims
-        if claim.strength
-        >= (Strength.POINTED if claim.mention.start > declined[-1] else Strength.STATED)
+        c for c in claims if c.strength >= (after if c.mention.start > declined[-1] else before)
     ]
 
 
+def _without_conversions(claims: list[Claim]) -> list[Claim]:
+    """What stands in brackets in another unit is no rival to what it follows."""
+    pairs = zip(claims[1:], claims, strict=False)
+    return [claims[0], *(c for c, before in pairs if not (c.aside and _in_other_units(c, before)))]
+
+
 def _settled(claims: list[Claim]) -> list[Claim]:
-    """Without the intervals and choices that a single value settles."""
-    kept = []
+    """Without the intervals and choices that the single value before or after them settles."""
+    settled = set()
     for order in (claims, claims[::-1]):
-        single, still_open = None, set()
+        single = None
         for claim in order:
-            if not claim.is_open:
-                if single is None or claim.strength > Strength.WEAK:
-                    single = claim
-            elif single is None or not _settles(single, claim):
-                still_open.add(claim.mention.start)
-        kept.append(still_open)
-    return [c for c in claims if not c.is_open or c.mention.start in kept[0] & kept[1]]
+            if not claim.is_open and (single is None or claim.strength > Strength.WEAK):
+                single = claim
+            elif claim.is_open and single is not None and _settles(single, claim):
+                settled.add(claim.mention.start)
+    return [claim for claim in claims if claim.mention.start not in settled]
 
 
 def _settles(single: Claim, interval: Claim) -> bool:
-    value, ends = single.mention.values[0], interval.mention.values
-    inside = isinstance(value, float) and min(map(float, ends)) < value < max(map(float, ends))
+    ends = [end for end in interval.mention.values if isinstance(end, float)]
+    inside = isinstance(single.value, float) and min(ends) < single.value < max(ends)
     if inside or single.strength is Strength.WEAK:
         return inside  # "between 4 and 5, closer to 4" names no value
     if single.mention.start < interval.mention.start:
-        return single.strength >= interval.strength and not interval.corrects
-    return single.strength >= min(interval.strength, Strength.POINTED) or value in ends
+        return not interval.corrects and (interval.aside or single.strength >= interval.strength)
+    firm = single.strength >= min(interval.strength, Strength.POINTED)
+    return firm or single.value in interval.mention.values
 
 
 def _since_last_correction(claims: list[Claim]) -> list[Claim]:
@@ -110,8 +105,34 @@ def _since_last_correction(claims: list[Claim]) -> list[Claim]:
     return claims[start:]
 
 
-def _restates(claim: Claim, first: Claim) -> bool:
-    return claim.aside and not claim.concludes and _in_other_units(claim, first)
+def _last_word(text: str, rivals: list[Claim]) -> list[Claim]:
+    """Among equals, a conclusion or a refinement replaces what led up to it.
+
+    The same reading in other units stays, since the first of those is the answer.
+    """
+    conclusions = [claim for claim in rivals if claim.concludes]
+    last = (conclusions or rivals)[-1]
+    new_paragraph = "\n\n" in text[rivals[0].mention.end : last.mention.start]
+    refines = new_paragraph and all(_close(c, last) or _in_other_units(c, last) for c in rivals)
+    if conclusions:
+        rivals = [c for c in conclusions if _same_sentence(text, c, last)]
+    elif not (refines or last.strength is Strength.LABELLED):
+        return rivals
+    latest = {
+        units.canonical(claim.mention.unit or last.mention.unit or ""): claim for claim in rivals
+    }
+    return list(latest.values())
+
+
+def _contradicts(other: Claim, chosen: Claim) -> bool:
+    """Whether a weaker claim is still too firm, and too different, to pass over in silence."""
+    if not Strength.POINTED <= other.strength < chosen.strength or other.is_open or other.aside:
+        return False
+    if other.value == chosen.value or chosen.strength is Strength.LABELLED:
+        return False
+    if other.mention.start > chosen.mention.start:
+        return other.mention.unit == chosen.mention.unit
+    return not (chosen.concludes or _in_other_units(other, chosen) or _close(other, chosen))
 
 
 def _same_sentence(text: str, one: Claim, other: Claim) -> bool:
@@ -124,13 +145,20 @@ def _in_other_units(one: Claim, other: Claim) -> bool:
     return a is not None and b is not None and not units.same(a, b)
 
 
-def _agree(first: Mention, other: Mention) -> bool:
-    a, b = first.values[0], other.values[0]
+def _close(one: Claim, other: Claim) -> bool:
+    a, b = one.value, other.value
     if isinstance(a, str) or isinstance(b, str):
         return a == b
-    converted = units.convert(b, other.unit, first.unit)
-    if converted is None or converted == b:
-        return converted == a
-    # Also compared in the other unit, as 0 °C is within no percentage of 33 °F.
-    back = units.convert(a, first.unit, other.unit) or 0
-    return any(math.isclose(x, y, rel_tol=_RESTATED_WITHIN) for x, y in ((a, converted), (back, b)))
+    return math.isclose(a, b, rel_tol=_REFINED_WITHIN)
+
+
+def _agree(first: Claim, other: Claim) -> bool:
+    a, b = first.value, other.value
+    if isinstance(a, str) or isinstance(b, str) or not _in_other_units(first, other):
+        return a == b
+    # Compared in both units, as 0 °C is within no percentage of 33 °F.
+    pairs = (
+        (a, units.convert(b, other.mention.unit, first.mention.unit)),
+        (b, units.convert(a, first.mention.unit, other.mention.unit)),
+    )
+    return any(y is not None and math.isclose(x, y, rel_tol=_RESTATED_WITHIN) for x, y in pairs)

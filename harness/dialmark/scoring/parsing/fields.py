@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from dialmark.scoring import units
 from dialmark.scoring.parsing.vocabulary import CUES, Cue
 
 _NAME = r"""(?:(?:final|gauge|meter|current|estimated|measured|indicated|corrected)[_\ ]?){0,2}
@@ -71,7 +72,11 @@ def _opened_by(opener: re.Match[str], text: str) -> Field:
         return Field(value[4], bool(value[5]), siblings)
     if opener["box"]:
         inside, brace, after = rest.partition("}")
-        return Field(inside, bool(brace), f"unit: {after[:30].strip()}")
+        return Field(
+            inside + after[: units.unit_at(after, len(after) - len(after.lstrip()))],
+            bool(brace),
+            "",
+        )
     if end := _TAG.search(rest):
         return Field(rest[: end.start()], True, text)
     return Field(rest, bool(re.search(r"\S[^\n]*+\n", rest)), text)

@@ -1,43 +1,40 @@
 """Joins neighbouring mentions into intervals, choices and lists."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable
 
 from dialmark.scoring import units
 from dialmark.scoring.parsing.mentions import Mention
 
 _JOINER = re.compile(
     r"""["']?(?:\ (?:mark|position))?[ ,]{0,3}
-    (?: (?: [-~/—&] | \.{2,3} | to | through | and | or | nor
-          | bis | und | oder | à | et | ou | a | y | o | e | до | и | или )
+    (?: (?: [-~/—&] | \.{2,3} | to | through | and | or | nor | bis | und | oder | tot | till
+          | à | et | ou | a | y | o | e | до | и | или )
         (?:\ (?:the|maybe|perhaps|possibly|about|around|even)){0,2}\ {0,2} )?
     ["']?""",
     re.IGNORECASE | re.VERBOSE,
 )
 
 
-def joined(text: str, mentions: Iterable[Mention]) -> Iterator[Mention]:
-    found = list(mentions)
-    gaps = [_gap(text, a, b) for a, b in pairwise(found)]
-    current = None
-    for index, mention in enumerate(found):
-        gap = gaps[index - 1] if index else None
-        # A lone comma parts two clauses more often than it makes a list of two.
-        if gap == "," and not (index < len(gaps) and gaps[index] is not None):
-            gap = gap if index > 1 and gaps[index - 2] == "," else None
-        if current is None or gap is None:
-            if current is not None:
-                yield current
-            current = mention
+def joined(text: str, mentions: Iterable[Mention]) -> list[Mention]:
+    merged: list[Mention] = []
+    in_list = False
+    for mention in mentions:
+        last = merged[-1] if merged else None
+        gap = None if last is None else _gap(text, last, mention)
+        # A comma parts two clauses in "between 4 and 5, 4.5" and in "at 4, 2 ticks on".
+        if gap == "," and last and ((last.is_open and not in_list) or mention.dismissed):
+            gap = None
+        in_list = gap == ","
+        if last is None or gap is None:
+            merged.append(mention)
         else:
-            current.is_open |= mention.is_open or mention.values[0] != current.values[0]
-            current.values += mention.values  # type: ignore[arg-type]
-            current.end, current.dismissed = mention.end, mention.dismissed
-            current.unit = mention.unit or current.unit
-            current.stands_out |= mention.stands_out
-    if current is not None:
-        yield current
+            last.is_open |= mention.is_open or mention.values[0] != last.values[0]
+            last.values += mention.values
+            last.end, last.dismissed = mention.end, mention.dismissed
+            last.unit = mention.unit or last.unit
+            last.stands_out |= mention.stands_out
+    return merged
 
 
 def _gap(text: str, one: Mention, other: Mention) -> str | None:

@@ -30,6 +30,7 @@ _NO_STATE = re.compile(
     | \ (?:means|stands\ for|represents)\b )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SINGLED_OUT = re.compile(r"""["']|(?: \w+)? is (?:selected|active|engaged|lit)\b""")
 _KIND_OF_SWITCH = re.compile(r" (?:\w+ )?(?:switch|selector|toggle|rocker|control)\b", re.I)
 
 _TYPES: Names = (
@@ -81,7 +82,7 @@ def _states(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
             continue
         negative = re.search(r"(?<!\w)-\d$", text[max(0, start - 2) : start + 1])
         if not negative and (found := meaning(written)):
-            stands_out = in_field or shouted or text[end : end + 1] in ('"', "'")
+            stands_out = in_field or shouted or bool(_SINGLED_OUT.match(text, end))
             dismissed = _NO_STATE.match(text, end) is not None
             yield Mention(start, end, [found], dismissed=dismissed, stands_out=stands_out)
 
@@ -89,10 +90,10 @@ def _states(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
 def state(text: str, states: Names, least: Strength, in_field: bool) -> Answer:
     if exact := _finder(states)[1](text.strip()):
         return Answer("ok", state=exact)
-    mentions = list(joined(text, _states(text, states, in_field)))
+    mentions = joined(text, _states(text, states, in_field))
     for mention in mentions:
         mention.dismissed |= mention.is_open and bool(_KIND_OF_SWITCH.match(text, mention.end))
-    chosen = choose(text, list(claims(text, mentions, of_state=True)), least)
+    chosen = choose(text, claims(text, mentions), least)
     if not isinstance(chosen, str):
         return Answer("ok", state=str(chosen.values[0]))
     if chosen == "no_answer" and in_field and not declines(text):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dialmark.scoring import units
 from dialmark.scoring.parsing import fields, names, readings
@@ -71,7 +72,10 @@ def _answer(text: str, cut_off: bool, states: Names | None, unit: str | None) ->
     answer = readings.read(content, Strength.WEAK, unit)
     if states is None and _is_a_state(content, answer, text):
         return Answer("ok", state=" ".join(content.split()))
-    return answer if answer.unit else _with_unit_from(field.siblings, text, answer)
+    answer = _with_unit_from(field.siblings, answer)
+    if answer.unit_used is None:
+        return replace(answer, unit_used=readings.unit_used(text, unit))
+    return answer
 
 
 def _is_a_state(content: str, answer: Answer, text: str) -> bool:
@@ -86,8 +90,7 @@ def _from_prose(
 ) -> Answer:
     if states:
         return names.state(fields.prose(text), states, least, in_field=False)
-    answer = readings.read(fields.prose(text), least, unit)
-    return answer if answer.unit else _with_unit_from(text, "", answer)
+    return _with_unit_from(text, readings.read(fields.prose(text), least, unit))
 
 
 def _from_cut_prose(text: str, states: Names | None, unit: str | None) -> Answer:
@@ -99,21 +102,18 @@ def _from_cut_prose(text: str, states: Names | None, unit: str | None) -> Answer
         )
         if answer.status == "ok":
             return answer
-    return Answer("truncated", unit_used=readings.unit_used(text))
+    return Answer("truncated", unit_used=readings.unit_used(text, unit))
 
 
-def _with_unit_from(siblings: str, reply: str, answer: Answer) -> Answer:
+def _with_unit_from(siblings: str, answer: Answer) -> Answer:
     """A reading without a unit takes that of a "unit" field beside it."""
-    named = fields.last_value(_UNIT, siblings) if "nit" in siblings.lower() else None
-    if named and (
-        end := units.unit_at(named, 0) or (named.isalpha() and not declines(named) and len(named))
-    ):
-        unit = named[:end]
-        return Answer(
-            answer.status, answer.value, unit if answer.value is not None else None, unit_used=unit
-        )
-    used = answer.unit_used or readings.unit_used(fields.prose(reply).replace("%", ""))
-    return Answer(answer.status, answer.value, unit_used=used) if used else answer
+    named = None
+    if answer.unit is None and "unit" in siblings.lower():
+        named = fields.last_value(_UNIT, siblings)
+    if not named or declines(named):
+        return answer
+    unit = named[: units.unit_at(named, 0)] or named
+    return replace(answer, unit=None if answer.value is None else unit, unit_used=unit)
 
 
 def _type(text: str, types: tuple[str, ...] | None) -> str | None:

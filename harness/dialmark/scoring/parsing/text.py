@@ -30,10 +30,10 @@ _LATEX = [
 ]
 _MARKUP = re.compile(
     r"""(?P<times>(?<=[\d)])\ ?\*\ ?(?=[\d(]))
-    | [*`$]+ | (?<!\w)_+ | (?<!_)_++(?!\w)""",
+    | ~~[^~\n]{1,80}~~ | [*`$]+ | (?<!\w)_+ | (?<!_)_++(?!\w)""",
     re.VERBOSE,
 )
-_LIST_MARKER = re.compile(r"^[ \t#>]*+(?:[-•+] +|\(?\d{1,2}[.)] +(?=\S))?", re.MULTILINE)
+_LIST_MARKER = re.compile(r"^(?:[ \t#]|>+ )*+(?:[-•+] +|\(?\d{1,2}[.)] +(?=\S))?", re.MULTILINE)
 _ABBREVIATION = re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:max|min|Max|Min|e\.g|i\.e)\.)|(?<=\bca\.))")
 _RULE = re.compile(r"[ |:-]*--[ |:-]*")
 
@@ -60,7 +60,7 @@ def plain(text: str) -> str:
             text = _gloss(text)
     if "\\" in text:
         text = _without_latex(text)
-    if "*" in text or "`" in text or "_" in text or "$" in text:
+    if any(sign in text for sign in "*`_$~"):
         text = _MARKUP.sub(lambda match: " × " if match["times"] else "", text)
     if "|" in text:
         text = _tables_as_lines(text)

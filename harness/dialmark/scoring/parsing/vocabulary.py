@@ -43,8 +43,8 @@ _CUES = {
         selected steht pointe apunta señala aponta указывает""",
     Cue.PART: """scale scales range ranges ranging runs goes spans spanning extends tick ticks mark
         marks marking markings marked division divisions graduation graduations graduated numbers
-        numbered numerals labels label labeled labelled printed written text zone band arc starts
-        starting begins ends end top positions options states settings modes choices
+        numbered numerals labels label labeled labelled printed written text zone band arc line lines marker starts
+        starting begins ends end top
         skala messbereich bereich reicht échelle plage gradué graduée escala rango faixa scala
         шкала шкалой диапазон""",
     Cue.FACT: """min max minimum maximum lowest highest smallest largest limit limits capacity rated
@@ -52,18 +52,21 @@ _CUES = {
         subdivision subdivisions accuracy precision tolerance uncertainty error margin confidence
         certainty probability diameter size angle serial manufactured year tail counterweight
         setpoint threshold alarm midpoint span difference offset count
+        positions options states settings modes choices typical typically usually normally
+        normal safe recommended nominal ideal optimal calibrated
         jeder teilstrich endwert genauigkeit chaque maximale cada máximo máxima mínimo ogni
         massimo цена""",
     Cue.EXAMPLE: "example instance suppose",
     Cue.IF: "if unless wenn falls",
-    Cue.AT_FIRST: """initially initial glance earlier previously previous originally typical
-        typically usually normally should alternatively alternative""",
+    Cue.AT_FIRST: """initially initial glance earlier previously previous originally should
+        alternatively alternative""",
     Cue.THEREFORE: """so therefore thus hence final finally overall conclusion conclude summary best
         precisely specifically refined rounded rounding likely probably
         daher somit donc tanto portanto quindi итак""",
     Cue.CORRECTION: """actually wait correction corrected revised revise revising sorry mistake
-        misread oops reconsidering rechecking korrektur pardon perdón""",
-    Cue.NOT: """not isn't doesn't don't wasn't aren't never neither nor than instead away opposite
+        misread oops inspection
+        again reexamining reconsidering rechecking korrektur pardon perdón""",
+    Cue.NOT: """not isn't doesn't don't wasn't aren't never neither nor rather instead away opposite
         nicht pas não""",
     Cue.CLAUSE: """, ( ) — and but while whereas with though although however because since
         und aber wobei et mais y pero ma а но""",
@@ -82,15 +85,17 @@ FILLERS = HEDGES | words(
     mode dem der den el la le los de"""
 )
 LINKS = words(
-    """is are was be being it's that's at to on in as like say gives giving equals yields means get
+    """is are was be being it it's reaches that's at to on in as like say gives giving equals yields means get
     : = → turned switched flipped appears looks seems remains
     ist beträgt bei auf est à sur es está en é em è su на составляет равно"""
 )
 NEAR = words("near nearest close closer closest nearer next")
 BOUNDS = words(
     """past above below beyond under over before after from between toward towards least
-    approaching short shy half halfway partially partly semi zwischen über unter entre tra между"""
+    < > ≤ ≥ than approaching short shy zwischen über unter entre tra между"""
 )
+NOT_QUITE = words("half halfway partially partly semi it turn")  # "half open", "turn it on"
+STATE_LINKS = words("has been toward towards")
 # What follows these is a name, an operand or a limit.
 NAMING = words(
     """class cl model type no # step figure fig image photo en din iso ip version series by per
@@ -98,6 +103,30 @@ NAMING = words(
 )
 PREPOSITIONS = words("on at of to from in using by along against given aligned auf der sur en на")
 INSTRUMENTS = words("gauge gauges meter dial sensor instrument scale indicator")
+QUALIFIERS = INSTRUMENTS | words("the my estimated approximate actual measured indicated final")
+WHICH_SCALE = words("outer inner black red blue upper lower main primary secondary weighing")
+COUNTS = words("one two three four five six seven eight nine few first second third fourth")
+PLACES = words("min max minimum maximum lowest highest full angle midpoint span")
+
+# What comes after a number can rule it out too: "2 small ticks", "0.04 above", "80% sure".
+SIZES = words("small smaller minor major large short long equal sub main the its")
+OFFSETS = words("past above beyond below before after shy away apart plus times more less")
+COUNTED = words(
+    """ticks marks division divisions subdivision subdivisions graduation graduations increment
+    increments interval intervals step steps segments notch notches lines parts spaces needle
+    needles pointer pointers hands scale scales dial dials gauges screws digits decimal decimals
+    numbers positions o'clock oclock clockwise counterclockwise angle sweep arc
+    sure certain confident confidence accuracy accurate per each full max maximum min minimum range
+    diameter model pixels teilstrich teilstriche strich striche divisiones"""
+)
+NO_READING_AFTER = {
+    "of": words("way full scale range span dial distance max maximum ticks marks divisions"),
+    "from": words("vertical horizontal top start zero"),
+    "is": words("at on located printed max maximum min minimum highest lowest top end start"),
+    "being": words("max maximum min minimum highest lowest nearest"),
+    "pressure": words("gauge"),
+    "gauge": words("with made by that which") | {""},
+}
 
 GLOSSARY = {
     word: english
@@ -129,7 +158,6 @@ GLOSSARY = {
         "cannot read": "无法 不能 看不清 読み取れません できません",
         "minus": "零下 负 マイナス",
         "step": "第 步骤",
-        "onwards": "之间 の間",
     }.items()
     for word in foreign.split()
 }

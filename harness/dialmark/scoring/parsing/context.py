@@ -1,0 +1,98 @@
+"""Keeps track, word by word, of what a sentence is about: the reading, the pointer or the dial."""
+
+from dataclasses import dataclass
+
+from dialmark.scoring.parsing import vocabulary as v
+from dialmark.scoring.parsing.vocabulary import CUES, Cue
+
+ABOUT_THE_DIAL = (Cue.PART, Cue.FACT)
+
+
+@dataclass(slots=True)
+class Context:
+    topic: Cue | None = None
+    new_clause: bool = True  # the topic was set in an earlier clause
+    negated: bool = False  # to the end of the clause
+    tentative: bool = False  # "at first ...", up to a "but"
+    conditional: bool = False
+    imagined: bool = False  # nothing in this sentence is about the photo
+    concludes: bool = False
+    corrects: bool = False  # lasts across sentences, until a claim takes it up
+
+    def read(self, words: list[str], after_mention: bool) -> None:
+        """Take in the words between one mention and the next."""
+        for index, word in enumerate(words):
+            cue = CUES.get(word)
+            if cue is None:
+                continue
+            if cue is Cue.SENTENCE:
+                if word != "\n" or words[index - 1 : index] not in ([":"], ["="]):
+                    self._new_sentence()
+            elif cue is Cue.CLAUSE:
+                self.new_clause, self.negated = True, False
+                self.tentative &= word not in ("but", "however")
+                self.corrects |= word == "," and words[index - 1 : index] == ["no"]
+                if _returns_to_instrument(words[index + 1 : index + 3]):
+                    self.topic = None if self.topic in ABOUT_THE_DIAL else self.topic
+            elif cue is Cue.THEREFORE:
+                self.concludes = self.new_clause = True
+            elif cue is Cue.CORRECTION:
+                self.corrects, self.tentative = True, False
+            elif cue is Cue.NOT:
+                self.negated = True
+            elif cue is Cue.AT_FIRST:
+                self.tentative = True
+            elif cue is Cue.IF:
+                self.conditional = True
+            elif cue is Cue.EXAMPLE:
+                self.imagined = True
+            elif self._changes_topic(cue, words, index, after_mention):
+                self.topic, self.new_clause = cue, False
+                # "If the needle points to 5, the reading is 5" explains how to read any gauge.
+                self.imagined |= cue is Cue.POINTER and "if" in words[max(0, index - 2) : index]
+
+    def _new_sentence(self) -> None:
+        self.topic, self.new_clause = None, True
+        self.negated = self.tentative = self.conditional = self.imagined = self.concludes = False
+
+    def _changes_topic(self, cue: Cue, words: list[str], index: int, after_mention: bool) -> bool:
+        word, before = words[index], words[max(0, index - 4) : index]
+        previous = before[-1] if before else ""
+        at_pointer = self.topic in (Cue.POINTER, Cue.POINTS)
+        if cue is Cue.FACT:  # but "the needle is at its maximum, 10"
+            return not (at_pointer and word in v.PLACES and _in_a_phrase(before))
+        if cue is Cue.PART:  # but "two ticks on", "the reading on the scale", "the outer scale"
+            counted = not v.COUNTS.isdisjoint(before[-2:]) or (after_mention and index < 2)
+            in_passing = _in_a_phrase(before) or (at_pointer and not self.new_clause)
+            return not (counted or in_passing or (word == "scale" and previous in v.WHICH_SCALE))
+        if cue is Cue.READING and not v.INSTRUMENTS.isdisjoint(words[index + 1 : index + 2]):
+            return False  # "a pressure gauge"
+        if cue is Cue.SHOWS and previous in ("image", "photo", "picture"):
+            return False
+        if self.new_clause:
+            return True
+        if self.topic not in ABOUT_THE_DIAL:
+            return not (cue is Cue.POINTS and self.topic is Cue.READING)
+
+        # Within its clause the dial keeps the topic: "the maximum value", "each tick indicates".
+        if previous in v.INSTRUMENTS and self.topic is Cue.PART and word != "value":
+            return True  # "the scale reads 12 kg"
+        if cue in (Cue.SHOWS, Cue.POINTS):
+            return False
+        starts_anew = previous == "the" and before[-2:-1] != ["of"] and word != "value"
+        return starts_anew or (after_mention and index == 0)
+
+
+def _returns_to_instrument(words: list[str]) -> bool:
+    """As the second clause of "it has three positions and is in AUTO" does."""
+    return words[:1] in (["is"], ["it's"]) or words == ["it", "is"]
+
+
+def _in_a_phrase(before: list[str]) -> bool:
+    """Whether the next word is part of something like "on the outer scale"."""
+    for word in reversed(before):
+        if word in v.PREPOSITIONS:
+            return True
+        if word in v.LINKS or CUES.get(word, Cue.PART) not in ABOUT_THE_DIAL:
+            return word == "with" and not {"aligned", "aligns", "up"}.isdisjoint(before)
+    return False
