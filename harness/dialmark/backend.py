@@ -51,13 +51,17 @@ class BackendError(Exception):
     """A failure never travels as reply text: raise one of the subclasses."""
 
 
+@dataclass(eq=False)
 class TryAgain(BackendError):
-    """A passing fault. `overloaded` also asks the harness to send fewer calls at once."""
+    """A passing fault."""
 
-    def __init__(self, message: str, after: float | None = None, overloaded: bool = False) -> None:
-        super().__init__(message)
-        self.after = after
-        self.overloaded = overloaded
+    message: str
+    after: float | None = None  # the seconds that the server asks us to wait
+    overloaded: bool = False  # fewer calls at once would help
+    billed: bool = False  # the provider may have charged for the lost call
+
+    def __post_init__(self) -> None:
+        super().__init__(self.message)
 
 
 class RequestFailed(BackendError):
@@ -66,6 +70,9 @@ class RequestFailed(BackendError):
 
 class ModelFailed(BackendError):
     """This model can't work. Say why and what to do."""
+
+
+Outcomes = Mapping[str, Reply | BackendError]
 
 
 class Backend(ABC):
@@ -129,8 +136,8 @@ class BatchApi(Protocol):
     async def submit(self, requests: Mapping[str, Request]) -> str:
         """Queue the requests and return the batch's id."""
 
-    async def collect(self, batch: str) -> Mapping[str, Reply | BackendError] | None:
-        """The outcomes, or None while the batch is still running."""
+    async def collect(self, batch: str) -> Outcomes | BackendError | None:
+        """The outcomes; why the whole batch came to nothing; or None while it is running."""
 
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         """Id and size of each batch made after a Unix time, to find one whose id was lost."""

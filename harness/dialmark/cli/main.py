@@ -1,5 +1,6 @@
 """The entry point: finds the commands, and turns errors into messages and exit statuses."""
 
+import logging
 import sys
 from importlib.metadata import EntryPoint, entry_points
 
@@ -39,7 +40,16 @@ class Commands(click.Group):
             sys.exit(130)
 
 
+class Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="dialmark")
 def main() -> None:
     """Find out which model and prompt reads your gauges and switches best."""
+    messages = logging.getLogger("dialmark")
+    if not messages.handlers:
+        messages.addHandler(Messages())
+        messages.propagate = False

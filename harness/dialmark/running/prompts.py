@@ -20,7 +20,6 @@ from dialmark.store.files import digest
 from dialmark.store.manifests import hinted
 
 BUILT_IN = ("htp", "cot", "direct", "vqa")
-HINTS = ("range", "unit", "states")
 SUFFIXES = (".j2", ".jinja", ".jinja2", ".txt")
 VARIABLES = ("question", "hints", "range_min", "range_max", "unit", "states")
 

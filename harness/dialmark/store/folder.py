@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from dialmark.errors import InputError
-from dialmark.store.files import write_atomically
+from dialmark.store.files import slug, write_atomically
 from dialmark.store.replies import ReplyLog
 
 FORMAT = 1
@@ -77,6 +77,9 @@ class OutputFolder:
 
     def thumbnail(self, photo: str) -> Path:
         return self.path / f"thumbnails/{photo}.jpg"
+
+    def picture(self, model: str, photo: str) -> Path:
+        return self.path / f"pictures/{slug(model)}-{photo}.jpg"
 
     def read(self, file: Path, record: type[Record]) -> Record:
         try:

@@ -11,6 +11,7 @@ from dialmark.store.labels import StoredLabels, read_labels
 from dialmark.store.manifests import Manifest, read_manifests
 from dialmark.store.merging import merge
 from dialmark.store.records import Attempt, Result
+from dialmark.store.replies import ANY_CALL
 
 NOT_ASKED = "no reply yet: run the same command again"
 CHANGED = "the photo or its question has changed since: run this model again"
@@ -70,7 +71,8 @@ def _attempts(folder: OutputFolder, manifest: Manifest, labels: StoredLabels) ->
         for chain in chains or ():
             replies, missing = log.follow(chain)
             if missing:
-                yield Attempt(sample.id, (), chain.repeat, log.errors.get(missing.key, NOT_ASKED))
+                error = log.errors.get(missing.key) or log.errors.get(ANY_CALL) or NOT_ASKED
+                yield Attempt(sample.id, (), chain.repeat, error)
             else:
                 calls = tuple(r.as_call(p) for r, p in zip(replies, chain.prompts, strict=False))
                 yield Attempt(sample.id, calls, chain.repeat)

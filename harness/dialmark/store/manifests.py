@@ -78,24 +78,25 @@ def read_manifests(folder: OutputFolder) -> Iterator[Manifest]:
         yield folder.read(file, Manifest)
 
 
+def read_manifest(folder: OutputFolder, id: str) -> Manifest | None:
+    return folder.read(file, Manifest) if (file := _file(folder, id)).exists() else None
+
+
 def save_manifest(folder: OutputFolder, manifest: Manifest) -> None:
-    folder.write(_file(folder, manifest), manifest)
+    folder.write(_file(folder, manifest.id), manifest)
 
 
-def answered_earlier(
-    folder: OutputFolder, manifest: Manifest, labels: StoredLabels
+def answered(
+    folder: OutputFolder, manifest: Manifest, labels: StoredLabels, repeats: int
 ) -> dict[str, tuple[str, ...]]:
-    """The prompts of the samples that this result has finished, which a smaller `--limit` keeps."""
-    if not _file(folder, manifest).exists():
-        return {}
-    earlier = folder.read(_file(folder, manifest), Manifest)
-    earlier.repeats = manifest.repeats
+    """The prompts of the samples that a result has finished, which a smaller `--limit` keeps."""
+    manifest = msgspec.structs.replace(manifest, repeats=repeats)
     replies = folder.replies(manifest.reader)
     return {
         sample.id: chains[0].prompts
         for sample in labels.samples
-        if sample.id in earlier.samples
-        and (chains := earlier.chains(sample, labels.photos[sample.id]))
+        if sample.id in manifest.samples
+        and (chains := manifest.chains(sample, labels.photos[sample.id]))
         and all(replies.follow(chain)[1] is None for chain in chains)
     }
 
@@ -104,8 +105,8 @@ def drop_unanswered(folder: OutputFolder) -> None:
     """Forget results whose model never replied, so that a mistyped name doesn't stay for good."""
     for manifest in read_manifests(folder):
         if not folder.replies(manifest.reader).replies:
-            _file(folder, manifest).unlink()
+            _file(folder, manifest.id).unlink(missing_ok=True)
 
 
-def _file(folder: OutputFolder, manifest: Manifest) -> Path:
-    return folder.path / "results" / f"{manifest.id}.json"
+def _file(folder: OutputFolder, id: str) -> Path:
+    return folder.path / "results" / f"{id}.json"

@@ -9,6 +9,8 @@ from dialmark.backend import Stop
 from dialmark.store.files import Journal, digest, read_journal
 from dialmark.store.records import Call
 
+ANY_CALL = "*"  # the key of the error that stopped a whole model
+
 
 @dataclass(frozen=True, slots=True)
 class Chain:

@@ -1,0 +1,94 @@
+"""Anthropic's Messages and its Message Batches, through the official SDK."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dialmark.backend import BackendError, Outcomes, Reply, Request, Settings, Stop, TryAgain
+from dialmark_backends.remote.base import JSON, PHOTO, REASONING_TOKENS
+from dialmark_backends.remote.sdk import SdkBackend
+
+STOPS: dict[str, Stop] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+
+
+class AnthropicBackend(SdkBackend):
+    provider = "anthropic"
+    key_variables = ("ANTHROPIC_API_KEY",)
+    sdk_name = "anthropic"
+    client_name = "AsyncAnthropic"
+    path = "/v1/messages"
+    batch_limits = (100_000, 256_000_000)
+
+    def defaults(self) -> Settings:
+        # The API takes no temperature, and `max_tokens` includes thinking.
+        return self.accepted({"max_tokens": REASONING_TOKENS, "reasoning_effort": None})
+
+    def base_url(self) -> str:
+        return os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+
+    def body(self, request: Request) -> dict[str, Any]:
+        image = {"type": "base64", "media_type": "image/jpeg", "data": PHOTO}
+        first = [{"type": "image", "source": image}, {"type": "text", "text": request.turns[0]}]
+        later = (turn if turn.strip() else "(no reply)" for turn in request.turns[1:])  # or a 400
+        body = {
+            "model": self.model.id,
+            "max_tokens": self.settings["max_tokens"],
+            "messages": [
+                {"role": "assistant" if number % 2 else "user", "content": content}
+                for number, content in enumerate([first, *later])
+            ],
+        }
+        if effort := self.settings.get("reasoning_effort"):
+            body["output_config"] = {"effort": effort}
+        return body
+
+    def reply(self, body: Any) -> Reply:
+        text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
+        usage = body.get("usage") or {}
+        cached = usage.get("cache_read_input_tokens") or 0
+        asked = usage.get("input_tokens")
+        if asked is not None:  # Anthropic counts the cached tokens apart
+            asked += cached + (usage.get("cache_creation_input_tokens") or 0)
+        stop = STOPS.get(body.get("stop_reason"), "stop")
+        return Reply(text, stop, asked, usage.get("output_tokens"), cached, body.get("model"))
+
+    async def submit(self, requests: Mapping[str, Request]) -> str:
+        entries = b",".join(
+            self.encode({"custom_id": id, "params": self.body(request)}, request.photo)
+            for id, request in requests.items()
+        )
+        with self.typed_errors():
+            batch = await self.client.post(
+                f"{self.path}/batches",
+                content=b'{"requests":[%b]}' % entries,
+                cast_to=self.sdk.types.messages.MessageBatch,
+                options={"headers": JSON},
+            )
+        return str(batch.id)
+
+    async def collect(self, batch: str) -> Outcomes | BackendError | None:
+        batches = self.client.messages.batches
+        with self.typed_errors():
+            if (await batches.retrieve(batch)).processing_status != "ended":
+                return None
+            rows = await batches.results(batch)
+            return {row.custom_id: self._batch_outcome(row.result) async for row in rows}
+
+    async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
+        found = []
+        with self.typed_errors():
+            async for batch in self.client.messages.batches.list(limit=100):
+                if batch.created_at.timestamp() < since:
+                    break
+                found.append((batch.id, sum(batch.request_counts.to_dict().values())))
+        return found
+
+    def _batch_outcome(self, result: Any) -> Reply | BackendError:
+        if result.type not in ("succeeded", "errored"):
+            return TryAgain(f"the request was {result.type} in its batch")
+        body = result.message if result.type == "succeeded" else result.error
+        return self.outcome(200, {}, self.decode(body.to_json(warnings=False).encode()))

@@ -1,0 +1,78 @@
+"""Any OpenAI-compatible server, as `endpoint:ID@URL`."""
+
+import os
+import re
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from dialmark.backend import Settings
+from dialmark_backends.remote.base import CONNECT_SECONDS, JSON, PLAIN_TOKENS, Response
+from dialmark_backends.remote.chat import ChatBackend
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+OPTIONAL = (
+    *("top_p", "top_k", "seed", "stop", "reasoning_effort", "max_completion_tokens", "detail"),
+    *("frequency_penalty", "presence_penalty", "repetition_penalty", "chat_template_kwargs"),
+)
+
+
+class EndpointBackend(ChatBackend):
+    _session: "ClientSession | None" = None
+
+    def defaults(self) -> Settings:
+        sampling = {"temperature": 0, "max_tokens": PLAIN_TOKENS} | dict.fromkeys(OPTIONAL)
+        return self.accepted(sampling) | {"api_key_env": None}
+
+    def model_id(self) -> str:
+        return re.split(r"@(?=\w+://)", self.model.id, maxsplit=1)[0]
+
+    def base_url(self) -> str:
+        return self.model.id[len(self.model_id()) + 1 :].removesuffix("/chat/completions")
+
+    def key(self) -> str:
+        # Never a provider's variable by default: this server could be anyone's.
+        variable = self.settings.get("api_key_env")
+        return os.environ.get(str(variable), "").strip() if variable else super().key()
+
+    def obstacle(self) -> str | None:
+        if not self.base_url():
+            return "name its server too, as in endpoint:llava@http://127.0.0.1:8000/v1"
+        if self.settings.get("api_key_env") and not self.key():
+            # The value is not repeated: it may be the key itself.
+            return "api_key_env must be the name of an environment variable that is set"
+        return super().obstacle()
+
+    async def open(self) -> None:
+        from urllib.request import getproxies, proxy_bypass
+
+        import aiohttp
+
+        self._url = f"{self.server()}/chat/completions"
+        url = urlsplit(self._url)
+        direct = url.hostname in ("127.0.0.1", "localhost", "::1") or proxy_bypass(url.netloc)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            headers=JSON | ({"Authorization": f"Bearer {self.key()}"} if self.key() else {}),
+            timeout=aiohttp.ClientTimeout(self.settings["timeout"], sock_connect=CONNECT_SECONDS),
+            # Not `trust_env`, which would also send this server the logins in ~/.netrc.
+            proxy=None if direct else getproxies().get(url.scheme),
+        )
+
+    async def close(self) -> None:
+        if self._session is not None:
+            await self._session.close()
+
+    async def post(self, body: bytes) -> Response:
+        import aiohttp
+
+        assert self._session is not None
+        content = aiohttp.BytesPayload(body)
+        try:
+            async with self._session.post(self._url, data=content, allow_redirects=False) as got:
+                return got.status, got.headers, await got.read()
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise self.no_response(error, connected=False) from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise self.no_response(error, connected=True) from None

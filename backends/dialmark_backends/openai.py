@@ -1,0 +1,94 @@
+"""OpenAI's Chat Completions and its Batch API, through the official SDK."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dialmark.backend import BackendError, ModelFailed, Outcomes, Request, Settings
+from dialmark_backends.remote.base import PLAIN_TOKENS, REASONING_TOKENS
+from dialmark_backends.remote.chat import ChatBackend
+from dialmark_backends.remote.sdk import SdkBackend
+
+# These think before they answer, and reject a temperature unless their effort is "none".
+REASONING = re.compile(r"(ft:)?(o\d|gpt-([5-9]|\d\d)(?!.*chat))")
+BATCH_PATH = "/v1/chat/completions"
+WEEK = 7 * 24 * 3600
+
+
+class OpenAIBackend(ChatBackend, SdkBackend):
+    provider = "openai"
+    key_variables = ("OPENAI_API_KEY",)
+    sdk_name = "openai"
+    client_name = "AsyncOpenAI"
+    path = "/chat/completions"
+    batch_limits = (50_000, 200_000_000)
+
+    def defaults(self) -> Settings:
+        reasons = REASONING.match(self.model.id)
+        return self.accepted(
+            {
+                "temperature": None if reasons else 0,
+                "max_tokens": REASONING_TOKENS if reasons else PLAIN_TOKENS,
+                "detail": "high",  # what "auto" means differs from model to model
+            }
+            | dict.fromkeys(("top_p", "seed", "reasoning_effort"))
+        )
+
+    def base_url(self) -> str:
+        return os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+
+    def body(self, request: Request) -> dict[str, Any]:
+        body = super().body(request) | {"store": False}
+        if "max_tokens" in body:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        return body
+
+    async def submit(self, requests: Mapping[str, Request]) -> str:
+        lines = (
+            self.encode(
+                {"custom_id": id, "method": "POST", "url": BATCH_PATH, "body": self.body(request)},
+                request.photo,
+            )
+            + b"\n"
+            for id, request in requests.items()
+        )
+        with self.typed_errors():
+            file = await self.client.files.create(
+                file=("requests.jsonl", b"".join(lines)),
+                purpose="batch",
+                expires_after={"anchor": "created_at", "seconds": WEEK},  # it holds the photos
+            )
+            batch = await self.client.batches.create(
+                input_file_id=file.id, endpoint=BATCH_PATH, completion_window="24h"
+            )
+        return str(batch.id)
+
+    async def collect(self, batch: str) -> Outcomes | BackendError | None:
+        with self.typed_errors():
+            state = await self.client.batches.retrieve(batch)
+            if state.status == "failed":
+                errors = state.errors.data if state.errors else None
+                return ModelFailed(f"the batch failed: {errors[0].message if errors else batch}")
+            # An expired or cancelled batch still holds the replies that were paid for.
+            if state.status not in ("completed", "expired", "cancelled"):
+                return None
+            files = filter(None, (state.output_file_id, state.error_file_id))
+            contents = [(await self.client.files.content(file)).content for file in files]
+        outcomes = {}
+        for line in b"\n".join(contents).splitlines():
+            if isinstance(row := self.decode(line), dict):
+                response = row.get("response") or {"status_code": 200, "body": row}
+                outcomes[row["custom_id"]] = self.outcome(
+                    response["status_code"], {}, response["body"]
+                )
+        return outcomes
+
+    async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
+        found = []
+        with self.typed_errors():
+            async for batch in self.client.batches.list(limit=100):
+                if batch.created_at < since:
+                    break
+                found.append((batch.id, batch.request_counts.total if batch.request_counts else 0))
+        return found

@@ -1,0 +1,1 @@
+"""What the backends that call a server have in common."""

@@ -1,0 +1,119 @@
+"""The part of a call that is the same for every server: key, address, body and outcome."""
+
+import json
+import os
+import time
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+import msgspec
+import pybase64
+
+from dialmark.backend import Backend, BackendError, ModelFailed, Reply, Request, Settings, TryAgain
+from dialmark_backends.remote.faults import fault
+
+PHOTO = "\0photo\0"  # stands for the base64 text in a body, so that no encoder has to scan it
+JSON = {"Content-Type": "application/json"}
+PLAIN_TOKENS = 1024
+REASONING_TOKENS = 16_384
+CONNECT_SECONDS = 10
+FIRST_CONTACT_SECONDS = 3
+
+Response = tuple[int, Mapping[str, str], bytes]
+
+
+class RemoteBackend(Backend):
+    local = False
+    operational = frozenset({"timeout", "api_key_env"})
+    key_variables: ClassVar[tuple[str, ...]] = ()
+
+    _first_call: float | None = None
+    _reached = False
+
+    @abstractmethod
+    def base_url(self) -> str: ...
+
+    @abstractmethod
+    def body(self, request: Request) -> dict[str, Any]:
+        """The request's JSON, with `PHOTO` where the photo goes."""
+
+    @abstractmethod
+    async def post(self, body: bytes) -> Response: ...
+
+    @abstractmethod
+    def reply(self, body: Any) -> Reply:
+        """Read a successful response. One of another shape may raise a lookup or type error."""
+
+    def accepted(self, settings: Settings) -> Settings:
+        """The settings that this model takes: its row's `accepts`, or else all of them."""
+        names = self.model.row.get("accepts", settings)
+        return {name: settings[name] for name in names if name in settings} | {"timeout": 600}
+
+    def key(self) -> str:
+        return next(filter(None, (os.environ.get(v, "").strip() for v in self.key_variables)), "")
+
+    def obstacle(self) -> str | None:
+        if self.key_variables and not self.key():
+            return f"set {self.key_variables[0]}"
+        if not (self.key().isascii() and self.key().isprintable()):
+            return "its key holds a line break or a character outside ASCII: copy the key again"
+        url = urlsplit(self.base_url())
+        if url.scheme not in ("http", "https") or not url.hostname:
+            return "its server's address must look like http://127.0.0.1:8000/v1"
+        return None
+
+    def revision(self) -> str:
+        return ""  # never our own source: an upgrade must not pay for the replies again
+
+    def server(self) -> str:
+        url = urlsplit(self.base_url())
+        return f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
+
+    def encode(self, body: Mapping[str, Any], photo: bytes) -> bytes:
+        before, _, after = msgspec.json.encode(body).partition(msgspec.json.encode(PHOTO)[1:-1])
+        return b"".join((before, pybase64.b64encode(photo), after))
+
+    async def ask(self, request: Request) -> Reply:
+        self._first_call = self._first_call or time.monotonic()
+        status, headers, content = await self.post(self.encode(self.body(request), request.photo))
+        self._reached = True
+        outcome = self.outcome(status, headers, self.decode(content))
+        if isinstance(outcome, BackendError):
+            raise outcome
+        return outcome
+
+    def decode(self, content: bytes) -> Any:
+        text = self.redact(content.decode(errors="replace"))
+        try:
+            return json.loads(text)  # unlike msgspec, it takes an emoji cut in half by max_tokens
+        except ValueError:
+            return text
+
+    def outcome(self, status: int, headers: Mapping[str, str], body: Any) -> Reply | BackendError:
+        if status != 200 or not isinstance(body, dict) or body.get("error"):
+            return fault(status, headers, body)
+        try:
+            return self.reply(body)
+        except BackendError as error:
+            return error
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return TryAgain(f"the response holds no reply: {str(body)[:200]}", billed=True)
+
+    def no_response(self, error: BaseException, connected: bool) -> BackendError:
+        """The error for a call that got no HTTP status."""
+        reason = self.redact(str(error)) or type(error).__name__
+        if connected:
+            return TryAgain(f"no response from {self.server()}: {reason}", billed=True)
+        trying = time.monotonic() - (self._first_call or time.monotonic())
+        if self._reached or trying < FIRST_CONTACT_SECONDS:
+            return TryAgain(f"can't reach {self.server()}: {reason}")
+        return ModelFailed(
+            f"can't reach {self.server()}: {reason}. Check the address and that the server is up."
+        )
+
+    def redact(self, text: str) -> str:
+        """Servers repeat keys in their errors. A very short one is a dummy, and could be a word."""
+        key = self.key()
+        return text.replace(key, "[key]") if len(key) >= 8 else text

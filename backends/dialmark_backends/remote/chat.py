@@ -1,0 +1,55 @@
+"""The Chat Completions protocol, which OpenAI, Gemini and most model servers speak."""
+
+from typing import Any
+
+from dialmark.backend import Reply, Request, Stop, TryAgain
+from dialmark_backends.remote.base import PHOTO, RemoteBackend
+
+
+class ChatBackend(RemoteBackend):
+    def body(self, request: Request) -> dict[str, Any]:
+        sent = {
+            name: value
+            for name, value in self.settings.items()
+            if value is not None and name not in self.operational
+        }
+        if "seed" in sent:
+            sent["seed"] += request.repeat  # or every repeat would be the same
+        image = {"url": f"data:image/jpeg;base64,{PHOTO}"}
+        if "detail" in sent:
+            image["detail"] = sent.pop("detail")
+        first = [
+            {"type": "image_url", "image_url": image},
+            {"type": "text", "text": request.turns[0]},
+        ]
+        messages = [
+            {"role": "assistant" if number % 2 else "user", "content": content}
+            for number, content in enumerate([first, *request.turns[1:]])
+        ]
+        return {"model": self.model_id(), "messages": messages, **sent}
+
+    def model_id(self) -> str:
+        return self.model.id
+
+    def reply(self, body: Any) -> Reply:
+        choice = body["choices"][0]
+        finish = str(choice.get("finish_reason")).lower()
+        if finish in ("error", "abort") or choice.get("error"):
+            raise TryAgain(f"the server broke off its reply: {choice.get('error', finish)}")
+        # Gemini adds the filter's name to the reason, and then sends no message.
+        filtered = finish.startswith("content_filter")
+        message = (choice.get("message") or {}) if filtered else choice["message"]
+        stop: Stop = "length" if finish == "length" else "stop"
+        if filtered or message.get("refusal"):
+            stop = "refusal"
+        content = message.get("content") or message.get("refusal") or ""
+        if not isinstance(content, str):
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+
+        usage = body.get("usage") or {}
+        asked, answered = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        if asked and usage.get("total_tokens"):
+            # Some servers count thinking in the total only.
+            answered = max(answered or 0, usage["total_tokens"] - asked)
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+        return Reply(content, stop, asked, answered, cached, body.get("model"))

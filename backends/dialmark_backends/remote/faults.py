@@ -1,0 +1,72 @@
+"""What an error response means: try again, give up on the request, or stop the model."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from dialmark.backend import BackendError, ModelFailed, Reply, RequestFailed, TryAgain
+
+NO_CREDIT = re.compile(
+    r"insufficient_quota|credit.balance|spend.limit|usage.limits?|billing_(error|hard_limit)", re.I
+)
+BAD_KEY = re.compile(r"api.key.(not.valid|invalid|expired)|invalid_api_key|authentication_e", re.I)
+NO_MODEL = re.compile(r"model_not_found")
+BAD_SETTING = re.compile(r"unsupported_(parameter|value)")
+FILTERED = re.compile(r"content_(policy_violation|filter)")
+
+# Errors inside a batch or under HTTP 200 have no status of their own, only a type.
+STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+}
+
+
+def fault(status: int, headers: Mapping[str, str], body: Any) -> BackendError | Reply:
+    """The meaning of an error. A provider's content filter is a refusal, and so a reply."""
+    error = _details(body)
+    message = " ".join(str(error.get("message") or body).split())[:300]
+    reason = f"HTTP {status}: {message}"
+    codes = " ".join(str(error.get(field)) for field in ("type", "code", "details"))
+    if status == 200:
+        code = error.get("code")
+        status = code if isinstance(code, int) else STATUS_OF_TYPE.get(str(error.get("type")), 500)
+    # The text of a passing 429 can mention limits and billing too, so only its codes count.
+    evidence = f"{codes} {message}" if status == 400 else codes
+
+    if status == 402 or NO_CREDIT.search(evidence):
+        return ModelFailed(f"{reason} (add credit or raise the limit, then run again)")
+    if status in (401, 403) or BAD_KEY.search(evidence):
+        return ModelFailed(f"{reason} (check the key and what it may use)")
+    if status in (404, 405, 410) or 300 <= status < 400 or NO_MODEL.search(codes):
+        return ModelFailed(f"{reason} (check the model's id and the server's address)")
+    if BAD_SETTING.search(codes):
+        return ModelFailed(f"{reason} (change the setting with --set; KEY=null leaves it out)")
+    if FILTERED.search(codes):
+        return Reply("", "refusal")
+    if status in (408, 409, 429) or status >= 500:
+        return TryAgain(reason, _retry_after(headers), overloaded=status in (429, 503, 529))
+    return RequestFailed(reason)
+
+
+def _details(body: Any) -> Mapping[str, Any]:
+    if isinstance(body, list) and body:  # Gemini
+        body = body[0]
+    if not isinstance(body, dict):
+        return {}
+    error = body.get("error", body)
+    return error if isinstance(error, dict) else {"message": error}
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None

@@ -1,0 +1,3 @@
+from dialmark.cli.main import main
+
+main(prog_name="bench")

@@ -1,0 +1,146 @@
+"""Read photos that have no labels."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from platformdirs import user_cache_path
+
+from dialmark.api.arguments import ModelName, listed, prompts_named
+from dialmark.data.photo_files import photos_under
+from dialmark.data.photos import MAX_SIDE
+from dialmark.data.samples import Dataset, Sample
+from dialmark.data.writing import write_new
+from dialmark.errors import InputError
+from dialmark.running.options import Options
+from dialmark.running.session import Session, ask_models
+from dialmark.scoring.parsing import parse_calls
+from dialmark.scoring.parsing.answers import Answer
+from dialmark.store.files import digest, slug
+from dialmark.store.folder import OutputFolder
+from dialmark.store.loading import read_results
+from dialmark.store.records import Call
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = (
+    *("image", "model", "prompt", "status", "value", "unit", "state", "type", "confidence"),
+    *("reply", "error"),
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    image: str
+    model: str
+    prompt: str
+    answer: Answer
+    calls: tuple[Call, ...] = ()
+    error: str | None = None
+
+    def cells(self) -> tuple[Any, ...]:
+        """In the order of `COLUMNS`."""
+        a = self.answer
+        reply = self.calls[-1].text if self.calls else None
+        answer = (a.status, a.value, a.unit, a.state, a.type, a.confidence)
+        return (self.image, self.model, self.prompt, *answer, reply, self.error)
+
+
+@dataclass(frozen=True, repr=False)
+class Readings:
+    readings: tuple[Reading, ...]
+    complete: bool
+
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame([reading.cells() for reading in self.readings], columns=COLUMNS)
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table().to_html(index=False, na_rep="")
+
+
+def ask(
+    photos: str | Path | Iterable[str | Path],
+    models: ModelName | Iterable[ModelName],
+    prompt: str | Path | Iterable[str | Path] = "htp",
+    *,
+    question: str | None = None,
+    pictures: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    constrain: bool = False,
+    max_side: int = MAX_SIDE,
+    concurrency: int | None = None,
+    budget: float | None = None,
+    yes: bool = False,
+    catalog: str | Path | None = None,
+    quiet: bool = False,
+) -> Readings:
+    """What `bench ask` does. `photos` are files, or folders to search."""
+    dataset = _unlabelled([photos] if isinstance(photos, str | Path) else photos, question)
+    names: list[ModelName] = listed(models)
+    prompts = prompts_named(prompt)
+    options = Options(
+        concurrency=concurrency,
+        budget=budget,
+        yes=yes,
+        settings={**(settings or {}), **({"draw": True} if pictures else {})},
+        constrain=constrain,
+        max_side=max_side,
+        catalog=catalog,
+        quiet=quiet,
+    )
+    # Replies wait in the cache until all are in, so that an interrupted command resumes.
+    files = [str(Path(sample.image).resolve()) for sample in dataset.samples]
+    name = digest(ascii((files, [str(n) for n in names if not callable(n)], bool(pictures))))
+    folder = OutputFolder(user_cache_path("dialmark") / "ask" / name)
+    with ask_models(names, prompts, dataset, dataset, folder, options) as session:
+        readings = tuple(_readings(session, folder))
+        if pictures:
+            _save_pictures(session, folder, Path(pictures))
+    unreadable = session.shelf.bad_rows
+    answered = not any(reading.error for reading in readings)
+    if answered and not unreadable:
+        shutil.rmtree(folder.path, ignore_errors=True)
+    left_out = tuple(Reading(r.origin, "", "", Answer("error"), (), r.problem) for r in unreadable)
+    skipped = any(skip.named for skip in session.plan.skips)
+    return Readings(readings + left_out, answered and not unreadable and not skipped)
+
+
+def _unlabelled(paths: Iterable[str | Path], question: str | None) -> Dataset:
+    files: dict[str, Path] = {}
+    for path in (Path(path).expanduser() for path in paths):
+        found = photos_under(path) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path} holds no photos.")
+        files |= {str(file).encode(errors="replace").decode(): file for file in found}
+    samples = tuple(Sample(name, name, question=question, origin=name) for name in files)
+    return Dataset("your files", samples, photos=files)
+
+
+def _readings(session: Session, folder: OutputFolder) -> Iterator[Reading]:
+    results = {result.id: result for result in read_results(folder)}
+    chosen = [results[id] for id in session.result_ids]
+    for attempts in zip(*(result.attempts for result in chosen), strict=True):
+        for result, attempt in zip(chosen, attempts, strict=True):
+            answer = Answer("error") if attempt.error else parse_calls(attempt.calls)
+            if not result.setup.asks_type:
+                answer = replace(answer, type=None)
+            names = (attempt.sample_id, result.setup.model, result.setup.prompt)
+            yield Reading(*names, answer, attempt.calls, attempt.error)
+
+
+def _save_pictures(session: Session, folder: OutputFolder, out: Path) -> None:
+    for photo in session.shelf.checked:
+        for model in (job.reader.model.name for job in session.plan.jobs):
+            if (picture := folder.picture(model, photo.digest)).exists():
+                stem = f"{Path(photo.sample.image).stem}.{slug(model)}"
+                names = (out / f"{stem}{f'-{n}' if n > 1 else ''}.jpg" for n in count(1))
+                write_new(next(name for name in names if not name.exists()), picture.read_bytes())

@@ -1,0 +1,144 @@
+"""Ask the models, score their replies and write the page."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dialmark.api.arguments import ModelName, as_command, hints_named, listed, prompts_named
+from dialmark.data.loading import load_dataset
+from dialmark.data.photos import MAX_SIDE
+from dialmark.data.subsets import limited
+from dialmark.reporting.exports import write_scores
+from dialmark.reporting.page import write_page
+from dialmark.running.options import Options
+from dialmark.running.plan import Job
+from dialmark.running.session import ask_models
+from dialmark.scoring import score_results
+from dialmark.scoring.scores import Scores
+from dialmark.store.files import slug
+from dialmark.store.folder import PAGE, OutputFolder
+from dialmark.store.loading import read_results
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Planned:
+    model: str
+    calls: int  # that were not stored yet
+    estimated_cost: float | None  # US dollars; None where the price is unknown or nobody bills
+    spent: float = 0
+    problem: str | None = None  # why it was skipped or stopped
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    out: Path
+    complete: bool  # every model that was named, or could run, replied to everything
+    planned: tuple[Planned, ...]
+    _scores: Scores | None
+
+    @property
+    def scores(self) -> Scores:
+        """Of all that the output folder holds, earlier runs included."""
+        if self._scores is None:
+            raise AttributeError("A dry run has no scores; see `plan()`.")
+        return self._scores
+
+    @property
+    def page(self) -> Path:
+        return self.out / PAGE
+
+    def plan(self) -> "pd.DataFrame":
+        """A line for each model: its calls, their cost, and why it was skipped or stopped."""
+        import pandas as pd
+
+        return pd.DataFrame(self.planned)
+
+    def __repr__(self) -> str:
+        return repr(self._scores or self.plan())
+
+    def _repr_html_(self) -> str:
+        return self._scores._repr_html_() if self._scores else self.plan().to_html()
+
+
+def run(
+    models: ModelName | Iterable[ModelName],
+    prompt: str | Path | Iterable[str | Path] = "htp",
+    dataset: str | Path | None = None,
+    *,
+    out: str | Path | None = None,
+    split: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    limit: int | None = None,
+    seed: int = 0,
+    repeats: int = 1,
+    settings: Mapping[str, Any] | None = None,
+    hints: str | Iterable[str] = (),
+    constrain: bool = False,
+    max_side: int = MAX_SIDE,
+    concurrency: int | None = None,
+    budget: float | None = None,
+    batch: bool = False,
+    dry_run: bool = False,
+    yes: bool = False,
+    catalog: str | Path | None = None,
+    ray: str | None = None,
+    photos: bool = True,
+    quiet: bool = False,
+) -> Run:
+    """What `bench run` does; the arguments are its options, with `settings` for `--set`.
+
+    A model can also be a function `(photo: bytes, prompt: str) -> str`, which gets a JPEG.
+    """
+    names: list[ModelName] = listed(models)
+    prompts = prompts_named(prompt)
+    options = Options(
+        repeats=repeats,
+        concurrency=concurrency,
+        budget=budget,
+        batch=batch,
+        yes=yes,
+        settings=settings or {},
+        hints=hints_named(hints),
+        constrain=constrain,
+        max_side=max_side,
+        catalog=catalog,
+        ray=ray,
+        quiet=quiet,
+    )
+    labelled = load_dataset(dataset or _builtin(), split=split, columns=columns)
+    folder = OutputFolder(Path(out).expanduser() if out else Path("results", slug(labelled.name)))
+    command = as_command(
+        {"models": names, "prompt": listed(prompt), "dataset": dataset, "split": split}
+        | {"column": columns, "limit": limit, "seed": seed, "repeats": repeats > 1 and repeats}
+        | {"set": settings, "hints": options.hints, "constrain": constrain, "catalog": catalog}
+        | {"max_side": max_side != MAX_SIDE and max_side, "batch": batch}
+    )
+    part = limited(labelled, limit, seed)
+    with ask_models(names, prompts, labelled, part, folder, options, command, dry_run) as session:
+        plan = session.plan
+        skipped = (Planned(skip.model, 0, None, 0, skip.reason) for skip in plan.skips)
+        planned = (*map(_planned, plan.jobs), *skipped)
+        complete = not any(skip.named for skip in plan.skips)
+        if dry_run:
+            return Run(folder.path, complete, planned, None)
+        results = read_results(folder)
+        scores = score_results(results)
+        write_scores(scores, folder.path)
+        write_page(scores, folder.path / PAGE, photos=photos)
+    attempts = (a for result in results if result.id in session.result_ids for a in result.attempts)
+    return Run(folder.path, complete and not any(a.error for a in attempts), planned, scores)
+
+
+def _planned(job: Job) -> Planned:
+    estimate = job.estimate if job.prices.rates else None
+    return Planned(job.reader.model.name, job.calls, estimate, job.tally.spent, job.tally.failure)
+
+
+def _builtin() -> Path:
+    from dialmark.synth.builtin import builtin_dataset
+
+    return builtin_dataset()

@@ -1,0 +1,64 @@
+"""`bench run`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dialmark.cli.model_options import asking_options, choosing_options
+from dialmark.cli.options import (
+    column_option,
+    dataset_option,
+    limit_option,
+    seed_option,
+    split_option,
+)
+
+
+@click.command()
+@choosing_options
+@dataset_option(help="A label file or its folder. By default, a built-in set of rendered photos.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The output folder, which gathers runs. [default: results/DATASET]",
+)
+@split_option
+@column_option
+@limit_option
+@seed_option
+@click.option("--repeats", type=int, default=1, metavar="K", help="Ask K times about each photo.")
+@click.option(
+    "--hints", multiple=True, metavar="LIST", help="Tell models the range, unit or states, or all."
+)
+@asking_options
+@click.option("--batch", is_flag=True, help="Use OpenAI's and Anthropic's half-price batch APIs.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and its cost, and ask nothing.")
+@click.option("--ray", metavar="ADDRESS", help="Place local models on a Ray cluster, or `local`.")
+@click.option(
+    "--no-photos", "photos", flag_value=False, default=True, help="Leave photos out of the page."
+)
+def run(**arguments: Any) -> None:
+    """Ask models about labelled photos, score them and write the page.
+
+    Each reply is stored as it arrives, and the same command resumes.
+
+    \b
+    bench run --models all --prompt htp
+    bench run --models geometry,gpt-6-luna --prompt htp,cot --dataset photos/labels.xlsx
+    """
+    from dialmark.api.run import run as run_models
+    from dialmark.reporting.terminal import print_scores
+
+    done = run_models(**arguments)
+    if arguments["dry_run"]:
+        calls = sum(model.calls for model in done.planned)
+        priced = [m.estimated_cost for m in done.planned if m.estimated_cost is not None]
+        cost = f"about ${sum(priced):,.4f} at known prices" if priced else "no known price applies"
+        click.echo(f"{calls:,} calls to make; {cost}. Nothing was asked.")
+    else:
+        print_scores(done.scores)
+        click.echo(f"Leaderboard: {done.page}", err=True)
+    sys.exit(0 if done.complete else 1)

@@ -1,0 +1,153 @@
+"""The plan and the progress, on standard error. Names and errors are never read as markup."""
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.prompt import Confirm
+from rich.table import Column
+from rich.text import Text
+
+from dialmark.running.choosing import Skip
+from dialmark.running.consent import price_of
+from dialmark.running.plan import Job, Plan
+
+SECONDS_BETWEEN_LINES = 10  # where there is no terminal to redraw
+NAMES_SHOWN = 4
+
+
+class Display:
+    def __init__(self, quiet: bool) -> None:
+        self._console = Console(
+            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
+        )
+
+    def say(self, text: str, style: str = "") -> None:
+        self._console.print(text, style=style, soft_wrap=True)
+
+    def confirm(self, question: str) -> bool:
+        if self._console.quiet or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        try:
+            return Confirm.ask(Text(question), console=self._console, default=False)
+        except EOFError:
+            return False
+
+    def jobs(self, jobs: Sequence[Job]) -> None:
+        self._list("Will run", [(job.reader.model.name, _describe(job)) for job in jobs])
+
+    def skips(self, skips: Sequence[Skip]) -> None:
+        by_reason = defaultdict(list)
+        for skip in skips:
+            by_reason[skip.reason].append(skip.model)
+        self._list("Skipped", [(_some(names), reason) for reason, names in by_reason.items()])
+
+    @contextmanager
+    def checking(self, total: int) -> Iterator[Callable[[int], None]]:
+        with self._bars(transient=True) as bars:
+            bar = bars.add_task("Checking photos", total=total, note="")
+            yield lambda done: bars.advance(bar, done)
+
+    @contextmanager
+    def progress(self, plan: Plan) -> Iterator[Callable[[], None]]:
+        """Yields a function that brings the display up to date."""
+        jobs = [job for job in plan.jobs if job.pending]
+        last_line = time.monotonic()
+        with self._bars(transient=False) as bars:
+            for job in jobs:
+                bars.add_task(job.reader.model.name, total=job.tally.total, note="")
+
+            def refresh() -> None:
+                nonlocal last_line
+                for job, bar in zip(jobs, bars.tasks, strict=True):
+                    bars.update(bar.id, completed=job.tally.done, note=_note(job, bar.speed))
+                if bars.disable and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
+                    last_line = time.monotonic()
+                    for job, bar in zip(jobs, bars.tasks, strict=True):
+                        if not (
+                            bar.finished or job.tally.failure or job.tally.activity == "waiting"
+                        ):
+                            self.say(_line(job, bar.speed, bar.time_remaining))
+
+            yield refresh
+            if bars.disable:
+                for job in jobs:
+                    self.say(_line(job, None, None))
+
+    def _bars(self, transient: bool) -> Progress:
+        name = Column(max_width=28, no_wrap=True)
+        return Progress(
+            TextColumn("{task.description}", markup=False, table_column=name),
+            BarColumn(bar_width=14),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(compact=True, elapsed_when_finished=True),
+            TextColumn("{task.fields[note]}", markup=False, table_column=Column(no_wrap=False)),
+            console=self._console,
+            transient=transient,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            disable=not (self._console.is_terminal or self._console.is_jupyter),
+        )
+
+    def _list(self, title: str, rows: Sequence[tuple[str, str]]) -> None:
+        if not rows:
+            return
+        self.say(title, "bold")
+        for names, detail in rows:
+            line = Text.assemble((names, "cyan"), f": {detail}")
+            if self._console.is_terminal:
+                self._console.print(Padding.indent(line, 2))
+            else:
+                self.say(f"  {line.plain}")
+
+
+def _describe(job: Job) -> str:
+    reader = job.reader
+    if not job.pending:
+        return f"all {job.stored:,} readings are stored"
+    parts = [f"{job.calls:,} calls on {reader.backend_name}"]
+    if job.stored:
+        parts.append(f"{job.stored:,} readings stored")
+    if reader.download_bytes != 0:
+        size = f"{reader.download_bytes / 1e9:.1f} GB" if reader.download_bytes else "its weights"
+        parts.append(f"downloads {size}")
+    if not reader.on_this_machine:
+        parts.append(f"sends photos to {reader.server}")
+    if job.prices.billed:
+        parts.append(price_of(job) + (" in batches" if job.prices.batch else ""))
+    return ", ".join(parts)
+
+
+def _some(names: Sequence[str]) -> str:
+    if len(names) <= NAMES_SHOWN + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:NAMES_SHOWN])} and {len(names) - NAMES_SHOWN} more"
+
+
+def _note(job: Job, speed: float | None) -> str:
+    tally = job.tally
+    parts = [
+        "stopped" if tally.failure else tally.activity,
+        f"{speed:.1f}/s" if speed else "",
+        f"${tally.spent:.4f}" if tally.spent else "",
+        f"{tally.errors} errors" if tally.errors else "",
+        f"{tally.retries} retries ({tally.last_fault[:40]})" if tally.retries else "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _line(job: Job, speed: float | None, seconds_left: float | None) -> str:
+    left = f"{seconds_left:.0f} s left" if seconds_left else ""
+    parts = [f"{job.tally.done}/{job.tally.total}", _note(job, speed), left]
+    return f"{job.reader.model.name}: {', '.join(filter(None, parts))}"

@@ -1,0 +1,110 @@
+"""A plain Python function from photo and prompt to text, as a model."""
+
+import asyncio
+import functools
+import hashlib
+import inspect
+import sysconfig
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from dialmark.backend import Backend, Model, Reply, Request, RequestFailed
+
+ReadingFunction = Callable[[bytes, str], Any]
+LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+class FunctionBackend(Backend):
+    local = False  # a notebook's function can't move to another process
+
+    def revision(self) -> str:
+        """A hash of its code, and of the user's own functions and the values that it refers to."""
+        found = hashlib.sha256()
+        for part in _parts(self.model.row["function"], {}):
+            found.update(part + b"\0")
+        return found.hexdigest()[:16]
+
+    async def ask(self, request: Request) -> Reply:
+        function = self.model.row["function"]
+        text = await asyncio.to_thread(function, request.photo, request.prompt)
+        if inspect.isawaitable(text):
+            text = await text
+        if isinstance(text, Reply):
+            return text
+        if not isinstance(text, str | int | float | None):
+            raise RequestFailed(f"the function returned a {type(text).__name__}; return text")
+        return Reply("" if text is None else str(text))
+
+
+def function_model(function: ReadingFunction) -> Model:
+    inner = function.func if isinstance(function, functools.partial) else function
+    name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
+    return Model(name, name, {"function": function})
+
+
+def _parts(value: Any, seen: dict[int, Any]) -> Iterator[bytes]:
+    if value is None or isinstance(value, str | int | float | complex | Path):
+        yield ascii(value).encode()
+    elif isinstance(value, bytes):
+        yield value
+    elif isinstance(value, set | frozenset):
+        yield from sorted(b"\0".join(_parts(item, dict(seen))) for item in value)
+    elif id(value) not in seen:
+        seen[id(value)] = value  # holding it keeps its id from being used again
+        yield type(value).__qualname__.encode()
+        for part in _contents(value):
+            yield from _parts(part, seen)
+
+
+def _contents(value: Any) -> list[Any]:
+    """What a value's behaviour depends on. A library's code counts by its name only."""
+    match value:
+        case list() | tuple():
+            return list(value)
+        case dict():
+            return [part for item in value.items() for part in item]
+        case CodeType():
+            return [value.co_code, *value.co_consts, *value.co_names]
+        case functools.partial():
+            return [value.func, value.args, value.keywords]
+        case MethodType():
+            return [value.__func__, value.__self__]
+        case ModuleType():
+            file = getattr(value, "__file__", None)
+            return [Path(file).read_bytes() if file and _is_own(value) else value.__name__]
+        case FunctionType() if not value.__code__.co_filename.startswith(LIBRARIES):
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            named = [value.__globals__.get(name) for name in _names(value.__code__)]
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *named]
+        case type() if _is_own(inspect.getmodule(value)):
+            members = (m for name, m in vars(value).items() if callable(m) or name[:2] != "__")
+            return [*value.__bases__, *members]
+        case _ if hasattr(value, "__wrapped__"):
+            return [value.__wrapped__]
+        case type() | FunctionType():
+            return [value.__module__, value.__qualname__]
+        case _ if hasattr(value, "state_dict"):  # a network
+            return [type(value), value.state_dict()]
+        case _ if hasattr(value, "detach") and hasattr(value, "cpu"):  # a tensor
+            return [value.detach().cpu().float().numpy()]
+        case _ if hasattr(value, "tobytes"):  # an array or an image
+            return [hashlib.sha256(value.tobytes()).digest()]
+        case _ if _is_own(inspect.getmodule(type(value))):
+            return [type(value), getattr(value, "__dict__", None)]
+    return []
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _is_own(module: ModuleType | None) -> bool:
+    file = getattr(module, "__file__", None)
+    if file is None:
+        return getattr(module, "__name__", "") == "__main__"  # a notebook
+    return not file.startswith(LIBRARIES)

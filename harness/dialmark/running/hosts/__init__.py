@@ -1,0 +1,1 @@
+"""Where local models live: a process on this machine, or processes on a Ray cluster."""

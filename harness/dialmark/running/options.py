@@ -1,0 +1,38 @@
+"""How a run asks, apart from which models, prompts and photos."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dialmark.errors import InputError
+
+HINTS = ("range", "unit", "states")
+LIMITS = {"repeats": (1, 100), "concurrency": (1, 1000), "max_side": (32, 8000)}
+
+
+@dataclass(frozen=True)
+class Options:
+    repeats: int = 1
+    concurrency: int | None = None
+    budget: float | None = None
+    batch: bool = False
+    yes: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)  # by KEY or MODEL:KEY
+    hints: tuple[str, ...] = ()
+    constrain: bool = False
+    max_side: int = 1280
+    catalog: str | Path | None = None
+    ray: str | None = None
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in LIMITS.items():
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                option = name.replace("_", "-")
+                raise InputError(f"--{option} must be from {least} to {most}, not {value}.")
+        if self.budget is not None and not 0 <= self.budget < math.inf:
+            raise InputError(f"--budget is in US dollars, 0 or more, not {self.budget}.")
+        if unknown := [hint for hint in self.hints if hint not in HINTS]:
+            raise InputError(f"Unknown hint {unknown[0]!r}. Use {', '.join(HINTS)} or all.")

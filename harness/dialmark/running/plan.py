@@ -1,0 +1,138 @@
+"""What a run will ask of each model, given what the output folder already holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from dialmark.backend import BatchApi
+from dialmark.running.choosing import Skip
+from dialmark.running.options import Options
+from dialmark.running.prices import Prices
+from dialmark.running.prompts import Prompt
+from dialmark.running.readers import Reader
+from dialmark.running.shelf import Checked, Shelf
+from dialmark.running.tally import Tally
+from dialmark.store.folder import OutputFolder
+from dialmark.store.records import Setup
+from dialmark.store.replies import Chain, ReplyLog
+
+NO_PROMPT = "-"
+
+
+@dataclass(frozen=True)
+class Task:
+    """One result to be."""
+
+    setup: Setup
+    prompts: dict[str, tuple[str, ...]]  # rendered, by sample id
+
+
+@dataclass(eq=False)
+class Job:
+    """All that one reader is asked."""
+
+    reader: Reader
+    prices: Prices
+    replies: ReplyLog
+    tasks: list[Task]
+    pending: list[Chain] = field(default_factory=list)  # a photo's chains are next to each other
+    stored: int = 0  # readings that need no call
+    calls: int = 0
+    estimate: float = 0  # dollars for those calls; at a dear model's rates if the price is unknown
+    paid: float = 0  # dollars, for the stored calls that it uses
+    tally: Tally = field(default_factory=lambda: Tally(0))
+
+
+@dataclass
+class Plan:
+    jobs: list[Job] = field(default_factory=list)
+    skips: list[Skip] = field(default_factory=list)
+
+    def add(
+        self,
+        readers: Sequence[Reader],
+        prompts: Sequence[Prompt],
+        shelf: Shelf,
+        folder: OutputFolder,
+        options: Options,
+    ) -> None:
+        for reader in readers:
+            batch = options.batch and isinstance(reader.build(), BatchApi)
+            tasks = list(_tasks(reader, prompts, shelf.checked, options))
+            job = Job(reader, Prices(reader, batch), folder.replies(reader.key), tasks)
+            _count(job, shelf.checked, options.repeats)
+            if reason := _obstacle(job, options):
+                self.skips.append(Skip(reader.model.name, reason, reader.named))
+            else:
+                self.jobs.append(job)
+
+    def drop(self, jobs: Sequence[Job], reason: str) -> None:
+        self.jobs = [job for job in self.jobs if job not in jobs]
+        self.skips += (Skip(job.reader.model.name, reason, job.reader.named) for job in jobs)
+
+
+def _tasks(
+    reader: Reader, prompts: Sequence[Prompt], photos: Sequence[Checked], options: Options
+) -> Iterator[Task]:
+    backend = reader.backend
+    samples = [p.sample for p in photos if backend.reads_switches or p.sample.state is None]
+    for prompt in prompts if backend.takes_prompt else [None]:
+        setup = Setup(
+            model=reader.model.name,
+            prompt=prompt.name if prompt else NO_PROMPT,
+            backend=reader.backend_name,
+            model_id=reader.public_id,
+            revision=reader.revision,
+            server=reader.server,
+            settings=reader.sent_settings,
+            prompt_hash=prompt.hash if prompt else "",
+            hints=options.hints if prompt else (),
+            constrain=options.constrain and prompt is not None,
+            max_side=options.max_side,
+            asks_type=prompt.asks_type if prompt else True,
+            reads_switches=backend.reads_switches,
+            hosted=backend.provider is not None,
+            trained="trained_on" in reader.model.row,
+        )
+        rendered = {
+            s.id: prompt.render(s, options.hints) if prompt else (s.question or "",)
+            for s in samples
+        }
+        yield Task(setup, rendered)
+
+
+def _count(job: Job, photos: Sequence[Checked], repeats: int) -> None:
+    paid: dict[str, float] = {}
+    pixels = {photo.digest: photo.pixels for photo in photos}
+    chains = dict.fromkeys(
+        Chain(photo.digest, task.prompts[photo.sample.id], repeat, task.setup.constrain)
+        for photo in photos
+        for task in job.tasks
+        if photo.sample.id in task.prompts
+        for repeat in range(repeats)
+    )
+    for chain in chains:
+        replies, missing = job.replies.follow(chain)
+        paid.update((reply.key, reply.cost) for reply in replies if reply.cost)
+        if missing is None:
+            job.stored += 1
+            continue
+        job.pending.append(chain)
+        for number in range(len(replies), len(chain.prompts)):
+            job.calls += 1
+            if job.prices.billed:
+                job.estimate += job.prices.likely(chain.prompts[: number + 1], pixels[chain.photo])
+    job.paid = sum(paid.values())
+    job.tally.total = len(job.pending)
+
+
+def _obstacle(job: Job, options: Options) -> str | None:
+    if not job.pending:
+        return None if job.stored else "it reads no switches, and this dataset has nothing else"
+    if job.reader.obstacle:
+        return job.reader.obstacle
+    if options.budget is not None and job.prices.billed and job.prices.rates is None:
+        return (
+            "its price is unknown, so --budget can't hold. Give it a catalog row with "
+            "price = { input = 2.5, output = 10 } (dollars per million tokens)"
+        )
+    return None

@@ -1,0 +1,83 @@
+"""The one retry policy: bounded, with backoff and jitter, and never sooner than Retry-After."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
+
+from dialmark.backend import ModelFailed, RequestFailed, TryAgain
+from dialmark.running.tally import Tally
+
+FAILURES = 10  # with 30% of calls failing at random, 6 requests in a million run out
+ATTEMPTS = 30  # including those that only met a busy server
+FIRST_WAIT = 0.25
+LONGEST_WAIT, LONGEST_WHEN_OVERLOADED = 4, 30  # the second outlasts a per-minute quota
+LONGEST_RETRY_AFTER = 120
+HOPELESS = 8  # requests that run out while nothing at all is answered
+
+Value = TypeVar("Value")
+
+
+class Retries:
+    """The retries of one model's calls."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.stopped = asyncio.Event()  # ends every wait early
+        self._tally = tally
+        self._successes = 0
+        self._hopeless = 0
+
+    async def call(self, attempt: Callable[[], Awaitable[Value]]) -> Value:
+        at_start = at_last_failure = self._successes
+        failures = 0
+
+        def wait(state: RetryCallState) -> float:
+            nonlocal failures, at_last_failure
+            fault = _fault(state)
+            # To be turned away while others are served is no fault of this request.
+            if not (fault.overloaded and self._successes > at_last_failure):
+                failures += 1
+            at_last_failure = self._successes
+            return _seconds(fault, failures)
+
+        def give_up(state: RetryCallState) -> None:
+            reason = f"{_fault(state)} (tried {state.attempt_number} times)"
+            self._hopeless += self._successes == at_start
+            if self._hopeless >= HOPELESS:
+                raise ModelFailed(f"every call fails: {reason}. Run again when the server works.")
+            raise RequestFailed(reason)
+
+        value: Value = await AsyncRetrying(
+            retry=retry_if_exception_type(TryAgain),
+            wait=wait,
+            stop=lambda state: failures >= FAILURES or state.attempt_number >= ATTEMPTS,
+            before_sleep=lambda state: self._tally.retrying(_fault(state)),
+            sleep=self._sleep,
+            retry_error_callback=give_up,
+        )(attempt)
+        self._successes += 1
+        self._hopeless = 0
+        return value
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.stopped.wait(), seconds)
+
+
+def _fault(state: RetryCallState) -> TryAgain:
+    fault = state.outcome.exception() if state.outcome else None
+    assert isinstance(fault, TryAgain)
+    return fault
+
+
+def _seconds(fault: TryAgain, failures: int) -> float:
+    asked = fault.after or 0
+    if asked > LONGEST_RETRY_AFTER:
+        raise ModelFailed(f"{fault} (it asks us to wait {asked / 60:.0f} minutes: run again then)")
+    unguided = fault.overloaded and fault.after is None
+    longest = LONGEST_WHEN_OVERLOADED if unguided else LONGEST_WAIT
+    backoff = min(FIRST_WAIT * 2 ** max(failures - 1, 0), longest)
+    return max(backoff * random.uniform(0.5, 1), asked * random.uniform(1, 1.2))

@@ -1,0 +1,100 @@
+"""A run's photos: checked before any model is asked, and read again only while in flight."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from dialmark.backend import RequestFailed
+from dialmark.data.photos import Photo, PhotoError, open_photo
+from dialmark.data.samples import BadRow, Dataset, Sample
+from dialmark.store.files import write_atomically
+from dialmark.store.folder import OutputFolder
+
+SPOOL_BYTES = 2_000_000_000  # past this much, a photo is shrunk again when it is sent
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    sample: Sample
+    digest: str
+    pixels: int
+
+
+class Shelf:
+    """Photos that had to be shrunk or converted wait on disk, so that this is done only once."""
+
+    def __init__(self, dataset: Dataset, max_side: int, folder: OutputFolder, write: bool) -> None:
+        self.dataset = dataset
+        self.checked: list[Checked] = []
+        self.bad_rows: list[BadRow] = []
+        self.by_digest: dict[str, Checked] = {}
+        self.threads = ThreadPoolExecutor(os.cpu_count(), "photos")
+        self._max_side = max_side
+        self._folder = folder
+        self._write = write
+        self._spool = folder.path / ".prepared"
+        self._spooled: set[str] = set()
+        self._room = SPOOL_BYTES if write else 0
+        self._locks = [threading.Lock() for _ in range(64)]
+
+    def check(self, advance: Callable[[int], None]) -> None:
+        samples = self.dataset.samples
+        size = 1 + len(samples) // 256  # a task per photo would cost more than a small photo does
+        chunks = [samples[start : start + size] for start in range(0, len(samples), size)]
+        for outcomes in self.threads.map(self._check_all, chunks):
+            self.checked += (o for o in outcomes if isinstance(o, Checked))
+            self.bad_rows += (o for o in outcomes if isinstance(o, BadRow))
+            advance(len(outcomes))
+        self.by_digest = {photo.digest: photo for photo in self.checked}
+
+    def jpeg(self, digest: str) -> bytes:
+        # Models that run side by side want the same photo at the same moment.
+        with self._locks[hash(digest) % len(self._locks)]:
+            if digest in self._spooled:
+                return (self._spool / digest).read_bytes()
+            try:
+                photo = self._open(self.by_digest[digest].sample)
+                if photo.digest != digest:
+                    raise PhotoError("the photo changed during the run. Run again.")
+                jpeg = photo.jpeg()
+            except PhotoError as error:
+                raise RequestFailed(str(error)) from error
+            self._keep(photo, jpeg)
+            return jpeg
+
+    def close(self) -> None:
+        self.threads.shutdown(cancel_futures=True)
+        if self._write:
+            shutil.rmtree(self._spool, ignore_errors=True)
+
+    def _check_all(self, samples: Sequence[Sample]) -> list[Checked | BadRow]:
+        return [self._check(sample) for sample in samples]
+
+    def _check(self, sample: Sample) -> Checked | BadRow:
+        try:
+            photo = self._open(sample)
+            thumbnail = self._folder.thumbnail(photo.digest)
+            if not thumbnail.exists():  # if it does, these very bytes have been decoded before
+                prepared = photo.prepare()
+                self._keep(photo, prepared.jpeg)
+                if self._write:
+                    write_atomically(thumbnail, prepared.thumbnail)
+        except PhotoError as error:
+            return BadRow(sample.origin, str(error).replace(self._source(sample), sample.image))
+        return Checked(sample, photo.digest, photo.size[0] * photo.size[1])
+
+    def _source(self, sample: Sample) -> str:
+        source = self.dataset.photos[sample.id]
+        return sample.image if isinstance(source, bytes) else str(source)
+
+    def _open(self, sample: Sample) -> Photo:
+        return open_photo(self.dataset.photos[sample.id], sample.box, self._max_side)
+
+    def _keep(self, photo: Photo, jpeg: bytes) -> None:
+        if not photo.fits and self._room > len(jpeg):
+            self._room -= len(jpeg)
+            write_atomically(self._spool / photo.digest, jpeg)
+            self._spooled.add(photo.digest)
