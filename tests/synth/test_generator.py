@@ -4,6 +4,7 @@ from collections import Counter
 from random import Random
 
 import numpy as np
+import pint
 import pytest
 from click.testing import CliRunner
 from PIL import Image
@@ -183,3 +184,10 @@ def test_the_builtin_dataset_is_rendered_once_and_mended(tmp_path, monkeypatch):
 
     monkeypatch.setattr(builtin, "_generator_digest", lambda: "changed")
     assert builtin.builtin_dataset() != folder
+
+
+def test_both_scales_of_a_dual_gauge_show_the_same_quantity():
+    quantity = pint.UnitRegistry().Quantity
+    for outer, inner in scales.TWO_UNITS:
+        ends = [quantity(end, outer.unit).m_as(inner.unit) for end in (outer.low, outer.high)]
+        assert ends == pytest.approx([inner.low, inner.high], abs=0.005)

@@ -6,7 +6,7 @@ import click
 
 from dialmark.cli.options import (
     column_option,
-    dataset_option,
+    dataset_argument,
     limit_option,
     seed_option,
     split_option,
@@ -15,8 +15,7 @@ from dialmark.cli.synth import conditions_option, out_option, severities_option,
 
 
 @click.command()
-@click.argument("path", required=False, type=click.Path())
-@dataset_option(help="The same as PATH: a label file, or the folder that holds one.")
+@dataset_argument
 @out_option
 @conditions_option
 @severities_option
@@ -39,13 +38,10 @@ from dialmark.cli.synth import conditions_option, out_option, severities_option,
     help="Shrink larger photos to this first.",
 )
 @workers_option
-def augment(path: str | None, dataset: str | None, **options: Any) -> None:
+def augment(**options: Any) -> None:
     """Copy a dataset with its photos disturbed at graded severities."""
     from dialmark.api import synth as api
 
-    source = path or dataset
-    if source is None or (path and dataset):
-        raise click.UsageError("Name one dataset, as PATH or with --dataset.")
-    folder = api.augment(source, **options)
+    folder = api.augment(**options)
     count = sum(1 for _ in (folder / "images").iterdir())
     click.echo(f"Wrote {count:,} photos and their labels to {folder}")

@@ -205,4 +205,5 @@ class Canvas:
 
 
 def _slopes(profile: Profile, depth: Field) -> Field:
-    return np.interp(depth, *zip(*profile, strict=True)).astype(np.float32)
+    depths, slopes = np.transpose(profile)
+    return np.interp(depth, depths, slopes).astype(np.float32)

@@ -120,8 +120,11 @@ def _print_straight_scale(
         for mark, length, weight in ticks(scale)
     ]
     canvas.fill(face.ink, *lines)
-    for mark in scale.marks(scale.major):
+    marks = scale.marks(scale.major)
+    room = 0.36 if outward[0] else 0.85 * (place(marks[1])[0] - place(marks[0])[0])
+    for mark in marks:
         text = numeral(mark)
-        depth = face.typeface.width(text, 0.11) if outward[0] else 0.13
+        depth = min(room, face.typeface.width(text, 0.11)) if outward[0] else 0.13
         x, y = np.multiply(outward, 0.19 + depth / 2) + place(mark)
-        face.write(canvas.at(x, y), text, 0.11, protect=is_needed(scale, mark, value))
+        needed = is_needed(scale, mark, value)
+        canvas.at(x, y).text(text, 0.11, face.ink, face.typeface, fit=room, protect=needed)

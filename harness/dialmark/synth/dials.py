@@ -26,7 +26,7 @@ from dialmark.synth.fittings import (
     sticker,
     wall_of,
 )
-from dialmark.synth.labels import Reading
+from dialmark.synth.labels import Reading, on_either_scale
 from dialmark.synth.materials import (
     BAKELITE,
     BLACK,
@@ -74,7 +74,7 @@ def round_dial(
     if rng.random() < 0.4:
         print_zones(canvas, rng, arc, rng.choice([0.04, 0.06, 0.1]))
     print_scale(canvas, face, arc, value, rng.uniform(0.048, 0.066))
-    face.write(canvas.at(0, rng.choice([-0.29, 0.3])), scale.unit, 0.11, protect=True)
+    face.write(canvas.at(0, rng.choice([-0.29, 0.35, 0.35])), scale.unit, 0.11, protect=True)
     if sweep <= 270:  # a longer scale needs the room
         _lower_face(canvas, rng, face, scale)
     pointer(canvas.at(angle=arc.angle(value)), rng, face, 0.62 if numerals_outside else 0.81)
@@ -84,9 +84,7 @@ def round_dial(
 
 def dual_scale(canvas: Canvas, rng: Random, share: float) -> Reading:
     outer, inner = rng.choice(scales.TWO_UNITS)
-    side, asked = rng.choice([("outer", outer), ("inner", inner)])
-    value = asked.value_at(share)
-    travel = asked.travel(value)
+    reading = on_either_scale(rng, share, outer=outer, inner=inner)
     face, case = _open_case(canvas, rng, outer)
     face = replace(face, numeral_height=0.085, baseline=True)
     second = rng.choice([RED, BLUE]) if sum(face.paper) > 330 else (244, 150, 70)
@@ -95,11 +93,11 @@ def dual_scale(canvas: Canvas, rng: Random, share: float) -> Reading:
         (outer, face, Arc(outer, 0.585, -135, 270, outward=True), 0.66),
         (inner, inner_face, Arc(inner, 0.565, -135, 270), 0.44),
     ):
-        print_scale(canvas, look, arc, scale.value_at(travel), 0.042)
+        print_scale(canvas, look, arc, scale.value_at(reading.travel), 0.042)
         look.write(canvas.at(0, y), scale.unit, 0.1, protect=True)
-    pointer(canvas.at(angle=-135 + 270 * travel), rng, face, 0.66)
+    pointer(canvas.at(angle=-135 + 270 * reading.travel), rng, face, 0.66)
     _close_case(canvas, rng, case)
-    return Reading(asked, value, f"What does the gauge read on its {side} scale?")
+    return reading
 
 
 def round_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Reading:

@@ -158,7 +158,7 @@ def pointer(canvas: Canvas, rng: Random, face: Face, length: float, *, slim: boo
 
 
 def _blade(rng: Random, length: float) -> list[Outline]:
-    half, tail = rng.uniform(0.02, 0.036), rng.uniform(0.18, 0.3)
+    half, tail = rng.uniform(0.02, 0.036), rng.uniform(0.16, 0.25)
     tip = (length, 0.004)
     shoulder = 0.66 * length
     shapes = [

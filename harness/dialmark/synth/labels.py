@@ -1,6 +1,7 @@
 """What a drawn instrument shows."""
 
 from dataclasses import dataclass, replace
+from random import Random
 
 from dialmark.data.samples import Sample
 from dialmark.synth.scales import Scale
@@ -11,6 +12,10 @@ class Reading:
     scale: Scale
     value: float
     question: str | None = None
+
+    @property
+    def travel(self) -> float:
+        return self.scale.travel(self.value)
 
     def on(self, sample: Sample) -> Sample:
         scale = self.scale
@@ -33,6 +38,12 @@ class State:
 
     def on(self, sample: Sample) -> Sample:
         return replace(sample, type=self.type, state=self.states[self.index][0], states=self.states)
+
+
+def on_either_scale(rng: Random, share: float, **sides: Scale) -> Reading:
+    side, scale = rng.choice(list(sides.items()))
+    question = f"What does the instrument read on its {side} scale?"
+    return Reading(scale, scale.value_at(share), question)
 
 
 def state_at(type: str, states: tuple[tuple[str, ...], ...], share: float) -> State:

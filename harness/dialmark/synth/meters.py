@@ -18,7 +18,7 @@ from dialmark.synth.faces import (
     small_print,
 )
 from dialmark.synth.fittings import inner_shadow, screw, sticker, wall_of
-from dialmark.synth.labels import Reading
+from dialmark.synth.labels import Reading, on_either_scale
 from dialmark.synth.materials import (
     BAKELITE,
     BLACK,
@@ -69,18 +69,16 @@ def wide_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Readi
 
 def dual_range(canvas: Canvas, rng: Random, share: float) -> Reading:
     upper, lower = rng.choice(scales.TWO_RANGES)
-    side, asked = rng.choice([("upper", upper), ("lower", lower)])
-    value = asked.value_at(share)
-    travel = asked.travel(value)
+    reading = on_either_scale(rng, share, upper=upper, lower=lower)
     face, case = _open_case(canvas, rng, WIDE)
     face = replace(face, baseline=True, numeral_height=0.1)
     pivot = canvas.at(0, 0.6)
     for arc in (Arc(upper, 1.13, -45, 90, outward=True), Arc(lower, 1.11, -45, 90)):
-        print_scale(pivot, face, arc, arc.scale.value_at(travel), 0.055)
-    face.write(canvas.at(0, 0.06), asked.unit, 0.17, protect=True)
-    pointer(pivot.at(angle=-45 + 90 * travel), rng, face, 1.22, slim=True)
+        print_scale(pivot, face, arc, arc.scale.value_at(reading.travel), 0.055)
+    face.write(canvas.at(0, 0.06), upper.unit, 0.17, protect=True)
+    pointer(pivot.at(angle=-45 + 90 * reading.travel), rng, face, 1.22, slim=True)
     _close_wide_case(canvas, rng, case, upper)
-    return Reading(asked, value, f"What does the meter read on its {side} scale?")
+    return reading
 
 
 def _corner_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Reading:

@@ -188,7 +188,11 @@ def breaker(canvas: Canvas, rng: Random, share: float) -> State:
 
 
 def indicator(canvas: Canvas, rng: Random, share: float) -> State:
-    state = state_at("indicator", (("ON", "LIT", "ILLUMINATED"), ("OFF", "UNLIT")), share)
+    state = state_at(
+        "indicator",
+        (("ON", "LIT", "ILLUMINATED"), ("OFF", "UNLIT", "NOT LIT", "NOT ILLUMINATED")),
+        share,
+    )
     nameplate(canvas.at(0, -0.85), rng, _load(rng))
     colour: Colour = rng.choice(_LENSES)
     lit = state.index == 0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Size = tuple[int, int]
-Field = NDArray[np.float32]
+Field = NDArray[np.floating]
 
 _TILE = 384
 
@@ -24,7 +24,7 @@ def clouds(rng: Random, size: Size, cells: int, octaves: int = 1) -> Field:
     return total
 
 
-def to_image(field: NDArray[np.floating], size: Size) -> Image.Image:
+def to_image(field: Field, size: Size) -> Image.Image:
     """A small field of shares, grey or in colour, enlarged to a photo's size."""
     levels = (np.clip(field, 0, 1) * 255).astype(np.uint8)
     return Image.fromarray(levels).resize(size, Image.Resampling.BILINEAR)
