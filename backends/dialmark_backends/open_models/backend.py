@@ -29,7 +29,6 @@ class OpenModelBackend(Backend, Generic[S]):
 
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:
         super().__init__(model, overrides)
-        self.overrides = overrides or {}
         try:
             chosen = msgspec.convert(self.settings, self.schema)
         except msgspec.ValidationError as error:
@@ -82,7 +81,7 @@ class OpenModelBackend(Backend, Generic[S]):
     def dtype_on(self, device: Device | None, asked: str) -> str:
         if asked != "auto":
             return asked
-        native = device.dtype if device else "bfloat16"  # a device that is on another machine
+        native = device.dtype if device else "bfloat16"  # one that only torch can see
         overflows = native == "float16" and not self.model.row.get("float16", True)
         return "float32" if overflows else native
 

@@ -125,7 +125,8 @@ def _explained(model_id: str) -> Iterator[None]:
             "Check the id, and set HF_TOKEN if the model is private."
         ) from error
     except Exception as error:  # the client lets HTTP, socket and disk errors through as they are
-        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+        first_line = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = first_line.rstrip(".").removesuffix(": None")
         raise ModelFailed(
             f"Can't download {model_id}: {cause or type(error).__name__}. Check the connection "
             "and the free disk space and run again, or give a folder of its weights as the id."

@@ -19,6 +19,7 @@ from dialmark_backends.transformers import vision
 from dialmark_backends.transformers.decoding import Decoder, Draft
 from dialmark_backends.transformers.inputs import (
     Inputs,
+    check_processor_arguments,
     collate,
     encode_turns,
     processor_for_one_photo,
@@ -65,6 +66,7 @@ class Batcher:
         photos_kept: int,
     ) -> None:
         self.model, self.processor, self.settings = model, processor, settings
+        check_processor_arguments(processor, settings.processor or {})
         self.batch_size = settings.batch_size
         self.decoder = Decoder(model, processor.tokenizer, settings)
         self.context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
@@ -128,8 +130,9 @@ class Batcher:
         if not calls or self.closing:
             return
         try:
-            self._generate(calls)
-            return
+            if len(calls) <= self.batch_size:
+                self._generate(calls)
+                return
         except Exception as error:
             if len(calls) == 1:
                 _settle(calls[0].outcome, _as_backend_error(error))

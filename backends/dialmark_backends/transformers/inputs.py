@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from PIL.Image import Image
 
+from dialmark.backend import ModelFailed
 from dialmark_backends.open_models import chat
 
 Inputs = dict[str, torch.Tensor]
@@ -33,6 +34,16 @@ def processor_for_one_photo(processor: Any) -> Any:
     bound = copy.copy(processor)
     bound.image_processor = _ImageProcessorOnce(processor.image_processor)
     return bound
+
+
+def check_processor_arguments(processor: Any, arguments: Mapping[str, Any]) -> None:
+    """Refuse what the processor would ignore, and the results would wrongly record as used."""
+    known = processor.image_processor.valid_kwargs.__annotations__
+    if unknown := sorted(arguments.keys() - known):
+        raise ModelFailed(
+            f"The model's image processor has no argument {unknown[0]}. "
+            f"In the setting `processor`, use: {', '.join(sorted(known))}."
+        )
 
 
 def encode_turns(

@@ -60,8 +60,8 @@ class VllmBackend(OpenModelBackend[VllmSettings]):
         if options.device == "mps":
             return f"vLLM can't use MPS: run transformers:{self.model.id}"
         if device is None:
-            if hardware.torch_build().startswith("rocm") or self.overrides.get("device") == "cuda":
-                return None  # a GPU that nvidia-smi doesn't list, or one on a Ray worker
+            if hardware.torch_build().startswith("rocm"):
+                return None  # an AMD GPU, which nvidia-smi doesn't list
             return (
                 "this build of vLLM needs an NVIDIA GPU: install its CPU build "
                 f"(https://docs.vllm.ai), or run transformers:{self.model.id}"
@@ -103,7 +103,7 @@ class VllmBackend(OpenModelBackend[VllmSettings]):
 
     def _gpus_needed(self, options: VllmSettings, device: hardware.Device | None) -> int:
         if device is None:
-            return int(self.model.row.get("gpus", 1)) or 1
+            return 1
         each = device.memory_gb * (options.memory_share or 1)
         gpus = 1  # doubled, because the count must divide the model's attention heads
         while gpus * each < self._needed_gb(options) and 2 * gpus <= device.count:

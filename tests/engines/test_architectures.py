@@ -1,0 +1,67 @@
+"""Batching, dropping finished rows and caching features change no reply, whatever the model."""
+
+import pytest
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from dialmark.backend import Model, Request
+from dialmark.running.catalog import load_catalog
+from dialmark_backends.open_models.chat import conversation, decode_photo
+from dialmark_backends.transformers import TransformersBackend, batching
+from support import tiny_models
+from support.engines import ask
+
+PHOTOS = [tiny_models.photo(1, (90, 60)), tiny_models.photo(2, (30, 90)), tiny_models.photo(3)]
+TURNS = [
+    ("What does the gauge in this photo read? Give a number and its unit.",),
+    ("Which control is in this photo?", "A gauge.", "And now its value?"),
+]
+REQUESTS = [Request(photo, turns) for photo in PHOTOS for turns in TURNS]
+
+
+def generated_alone(folder, chat_template):
+    model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+    processor = AutoProcessor.from_pretrained(folder)
+    for request in REQUESTS:
+        image = {"type": "image", "image": decode_photo(request.photo)}
+        inputs = processor.apply_chat_template(
+            conversation(request.turns, image, ()),
+            chat_template=chat_template,
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+        )
+        length = inputs["input_ids"].shape[1]
+        tokens = model.generate(
+            **inputs, do_sample=False, num_beams=1, repetition_penalty=1.0, max_new_tokens=12
+        )[0, length:].tolist()
+        ended = tokens[-1] in model.generation_config.eos_token_id
+        text = processor.decode(tokens[:-1] if ended else tokens, skip_special_tokens=True)
+        yield text, "stop" if ended else "length", length, len(tokens)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["llava", "llava_next", "gemma3", "paligemma", "mllama", "qwen2_5_vl", "qwen3_vl", "qwen3_5"],
+)
+def test_a_batch_writes_what_generate_writes_for_each_call_alone(name, tmp_path, monkeypatch):
+    if name.startswith("qwen"):
+        pytest.importorskip("torchvision")
+    folder = tiny_models.save(getattr(tiny_models, name), tmp_path)
+    row = load_catalog()["paligemma-3b"].row["settings"] if name == "paligemma" else {}
+    sizes, generate = [], batching.Batcher._generate
+    monkeypatch.setattr(batching, "GATHERING_SECONDS", 0.2)
+    monkeypatch.setattr(
+        batching.Batcher,
+        "_generate",
+        lambda self, calls: (sizes.append(len(calls)), generate(self, calls)),
+    )
+    settings = {"device": "cpu", "dtype": "float32", "max_tokens": 12} | row
+
+    replies = ask(TransformersBackend(Model(name, str(folder)), settings), REQUESTS)
+
+    expected = list(generated_alone(folder, row.get("chat_template")))
+    assert [(r.text, r.stop, r.input_tokens, r.output_tokens) for r in replies] == expected
+    assert sizes == [len(REQUESTS)], "the batch failed and was split"
+    assert len({reply.output_tokens for reply in replies}) > 1, "no row left the batch early"
