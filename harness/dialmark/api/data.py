@@ -116,27 +116,31 @@ def export_data(
 ) -> Dataset:
     """Write any dataset in our own layout, or as chat JSON Lines, and return what was written.
 
-    Our own layout takes every split unless `split` names one. Chats are for training, so they take
-    the split "train" where there is one, and `prompt` ("vqa" by default) words their turns.
+    Chats are for training, so they take the split "train" where there is one and `split` names no
+    other. `prompt` ("vqa" by default) words their turns.
     """
     if format not in ("dialmark", "chat"):
         raise InputError(f"Unknown format {format!r}. Use dialmark or chat.")
     if format == "dialmark" and prompt:
         raise InputError("--prompt words the chats of --format chat. Add that, or leave it out.")
     out = Path(out)
-    loaded = require_samples(load_dataset(dataset, split=split or ALL_SPLITS, columns=columns))
+    loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns)
+    splits = {(sample.split or "").lower() for sample in loaded.samples}
+    if not split and len(splits) > 1:
+        training = "train" if format == "chat" and "train" in splits else None
+        whole, loaded = loaded, load_dataset(dataset, split=training, columns=columns)
+        if len(loaded.samples) < len(whole.samples):
+            log.warning("Exporting %s only. --split all takes every split.", loaded.name)
+    loaded = limited(require_samples(loaded), limit, seed)
     if format == "dialmark":
         exporting.labels_path(out)
-        readable = inspect_photos(limited(loaded, limit, seed), find_duplicates=False).dataset
+        readable = inspect_photos(loaded, find_duplicates=False).dataset
         return exporting.write_dataset(require_samples(readable), out)
 
-    if not split and any((sample.split or "").lower() == "train" for sample in loaded.samples):
-        log.warning('Exporting the split "train" only. --split all takes every split.')
-        loaded = load_dataset(dataset, split="train", columns=columns)
     strategy = load_prompt(prompt or "vqa")
 
     def turns(sample: Sample) -> list[tuple[str, str]]:
         return list(zip(strategy.render(sample), strategy.ideal_replies(sample), strict=True))
 
     path = out if out.suffix else out / "chat.jsonl"
-    return exporting.write_chats(limited(loaded, limit, seed), path, turns, max_side)
+    return exporting.write_chats(loaded, path, turns, max_side)

@@ -20,12 +20,14 @@ _PLACEHOLDERS = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null"
 _DIGITS = r"(?:\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|[.,]\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = rf"(?:[+-] ?)?{_DIGITS}"
 # Starts with a letter or a sign of its own; its only digits are those of m3/h, cm^2, H2O or 1/min.
-_UNIT = r"(?:[^\W\d_]|[°%‰]|1/(?=[^\W\d]))(?:[^\d]|(?<=[^\W\d]|\^)[23](?![\d.,]))*?"
+_UNIT = r"(?:[^\W\d_¹²³]|[°%‰]|1/(?=[^\W\d]))(?:[^\d]|(?<=[^\W\d]|\^)[23](?![\d.,]))*?"
 _ABOUT = r"(?:(?:~|≈|about|around|approx\.?|approximately|ca\.?|约|大约) ?)?"
 _QUANTITY = re.compile(rf"{_ABOUT}({_NUMBER}) ?({_UNIT})?\.?", re.IGNORECASE)
 _RANGE = re.compile(
     rf"[\[(]?({_NUMBER}) ?({_UNIT})?? ?(?:-|~|\.\.\.?|to|bis|;|, |/) ?({_NUMBER})[\])]? ?({_UNIT})?"
 )
+_PLAIN = re.compile(r"\d{1,15}(?:\.\d+)?")
+_MARKED = re.compile(r"(?<!\d)\d*(?:[.,]\d+)+")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
 _SIGNS = str.maketrans(dict.fromkeys("−–—‐‑", "-") | {"º": "°", "˚": "°"})
 
@@ -63,15 +65,24 @@ def _plain(cell: str) -> str:
 
 
 def decimal_mark(cells: Iterable[str], semicolons: bool) -> DecimalMark:
-    marks = set()
     written = "\n".join(cell for cell in cells if not cell.lstrip().startswith(("[", "(")))
-    for number in re.findall(r"\d*(?:[.,]\d+)+", written):
-        mark = "." if number.rfind(".") > number.rfind(",") else ","
-        if number.count(mark) == 1 and not _GROUPED.fullmatch(number):
-            marks.add(mark)
+    marks = {
+        mark
+        for mark in ".,"
+        if mark in written
+        and any(_has_decimal_mark(number[0], mark) for number in _MARKED.finditer(written))
+    }
     if len(marks) == 1:
         return "." if "." in marks else ","
     return "?" if marks else "," if semicolons else ""
+
+
+def _has_decimal_mark(number: str, mark: str) -> bool:
+    return (
+        number.count(mark) == 1
+        and number.rpartition(mark)[2].isdigit()
+        and not _GROUPED.fullmatch(number)
+    )
 
 
 def _number(written: str, mark: DecimalMark) -> float:
@@ -103,7 +114,11 @@ def _finite(number: float) -> float:
 def quantity(cell: Any, mark: DecimalMark) -> Quantity | None:
     """One number, and the unit if the cell has one."""
     if type(cell) is str:
+        if mark == "." and _PLAIN.fullmatch(cell):  # nearly every cell of a large file
+            return float(cell), None
         return _written_quantity(cell, mark)
+    if type(cell) in (int, float) and cell == cell:
+        return _finite(cell), None
     if is_blank(cell):
         return None
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):

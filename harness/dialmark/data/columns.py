@@ -84,6 +84,7 @@ class Columns:
     """What the columns of one header hold."""
 
     fields: tuple[tuple[str, str], ...]  # field, column
+    image: str  # the column of the photo's name, or ""
     extra: tuple[str, ...]
     units: tuple[str, ...]  # given in the header
 
@@ -108,6 +109,7 @@ def match_columns(names: Iterable[str], chosen: Mapping[str, str], origin: str) 
     units = (_split_unit(fields[field])[1] for field in NUMBER_FIELDS if field in fields)
     return Columns(
         fields=tuple(fields.items()),
+        image=fields.get("image", ""),
         extra=tuple(name for name in names if name not in fields.values()),
         units=tuple(unit for unit in units if unit),
     )

@@ -30,7 +30,9 @@ def write_template(folder: Path) -> Path:
     if not (photos := photos_under(folder)):
         raise InputError(f"{folder} holds no label file and no photo. Check the path.")
     rows = ([photo.relative_to(folder).as_posix(), *[""] * len(TEMPLATE[1:])] for photo in photos)
-    write_new_csv(folder / "labels.csv", TEMPLATE, rows)
+    # Excel needs a byte-order mark to show names beyond ASCII; some scripts trip over one.
+    plain = all(str(photo.relative_to(folder)).isascii() for photo in photos)
+    write_new_csv(folder / "labels.csv", TEMPLATE, rows, "utf-8" if plain else "utf-8-sig")
     return folder / "labels.csv"
 
 

@@ -39,15 +39,16 @@ def record_problem(record: Any) -> str | None:
     return None
 
 
-def records(document: Any, bare: str) -> list[Any]:
+def records(document: Any, bare: str | None) -> list[Any]:
     """From a list, one record, lists under a name or by split, or an object keyed by file name.
 
-    `bare` is the column for the last of these where its values are not objects.
+    `bare` is the column for the last of these where its values are not objects. Without it, an
+    object is always one record.
     """
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     fields = {field_of(key): key for key, value in document.items() if not _holds_records(value)}
-    if fields.keys() & {"image", "value", "state"}:
+    if bare is None or fields.keys() & {"image", "value", "state"}:
         return [document]
     lists = {
         key: value for key, value in document.items() if _holds_records(value) and "." not in key

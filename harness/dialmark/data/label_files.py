@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from dialmark.data.photo_files import photos_under
+from dialmark.data.photo_files import files_under, photos_under
 from dialmark.data.tables import TABLE_SUFFIXES
 from dialmark.errors import InputError
 
@@ -22,7 +22,7 @@ class LabelFiles:
     name: str  # of the dataset
     folder: Path  # where the dataset starts
     tables: tuple[Path, ...] = ()
-    sidecars: tuple[tuple[Path, Path], ...] = ()  # a JSON file and the photo beside it
+    sidecars: tuple[tuple[Path, Path | None], ...] = ()  # a JSON file and the photo beside it
 
 
 def split_of(table: Path) -> str | None:
@@ -74,15 +74,17 @@ def _in_folder(folder: Path) -> LabelFiles:
     return _only(usual or tables, folder)
 
 
-def _sidecars(folder: Path) -> list[tuple[Path, Path]]:
-    """The JSON file of each photo that has one, beside it or in a folder of labels."""
-    found = []
+def _sidecars(folder: Path) -> list[tuple[Path, Path | None]]:
+    """JSON files named after a photo, beside it or in a folder of labels, and their neighbours."""
+    if not (labels := files_under(folder, {".json"})):
+        return []
+    photos: dict[Path, Path] = {}
     for photo in photos_under(folder):
-        homes = (photo.parent, *(photo.parent.parent / name for name in _LABEL_FOLDERS[:2]))
-        labels = (home / f"{name}.json" for home in homes for name in (photo.name, photo.stem))
-        if label := next((p for p in labels if p.is_file() and p.is_relative_to(folder)), None):
-            found.append((label, photo))
-    return found
+        for home in (photo.parent, *(photo.parent.parent / name for name in _LABEL_FOLDERS[:2])):
+            photos |= {home / photo.name: photo, home / photo.stem: photo}
+    pairs = [(label, photos.get(label.with_suffix(""))) for label in labels]
+    homes = {label.parent for label, photo in pairs if photo}
+    return [(label, photo) for label, photo in pairs if label.parent in homes]
 
 
 def _only(tables: list[Path], folder: Path) -> LabelFiles:

@@ -1,10 +1,7 @@
 """Turn one row, of whichever layout, into a sample."""
 
 import json
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -13,9 +10,11 @@ from dialmark.data.cells import DecimalMark, Quantity, text
 from dialmark.data.columns import Columns
 from dialmark.data.samples import Sample
 from dialmark.data.tables import Row
+from dialmark.data.vocabulary import folded
 
 OVERSHOOT = 0.1  # of the span: a pointer can stand a little past the last tick
 STATE_SEPARATORS = "|;,/"
+_SUMMARIES = {"total", "sum", "average", "mean"}
 
 T = TypeVar("T")
 States = tuple[tuple[str, ...], ...]
@@ -25,15 +24,14 @@ class _Label:
     """A row's cells by field, and the faults found in them so far."""
 
     def __init__(self, row: Row, columns: Columns) -> None:
-        self.cells = {field: row[name] for field, name in columns.fields}
+        self.cells = {field: row[name] for field, name in columns.fields if row[name] != ""}
         self.problems: list[str] = []
 
     def text(self, field: str) -> str | None:
-        return text(self.cells.get(field, "")) or None
+        return text(self.cells[field]) or None if field in self.cells else None
 
     def read(self, field: str, parse: Callable[..., T], *options: Any) -> T | None:
-        cell = self.cells.get(field, "")
-        if cell == "":
+        if (cell := self.cells.get(field)) is None:
             return None
         try:
             return parse(cell, *options)
@@ -43,7 +41,7 @@ class _Label:
 
 
 def read_sample(
-    row: Row, columns: Columns, image: str, mark: DecimalMark
+    row: Row, columns: Columns, image: str, mark: DecimalMark, split: str | None
 ) -> tuple[Sample, list[str]]:
     """The sample, as far as it can be read, and all that is wrong with it."""
     label = _Label(row, columns)
@@ -51,6 +49,8 @@ def read_sample(
         label.cells |= label.read("evaluator_kwargs", _accepted_readings) or {}
     if not image:
         label.problems.append("no photo is named.")
+    elif image.lower() in _SUMMARIES:
+        label.problems.append(f"{image!r} is a spreadsheet's summary, not a photo. Remove the row.")
     state = _state(label)
     kind = label.text("type")
     sample = Sample(
@@ -60,7 +60,7 @@ def read_sample(
         conditions=label.read("conditions", cells.items) or (),
         box=label.read("box", cells.box),
         group=label.text("group"),
-        split=label.text("split"),
+        split=label.text("split") or split,
         question=label.text("question"),
         raw_value=label.text("value"),
         extra={name: value for name in columns.extra if (value := text(row[name]))},
@@ -88,7 +88,7 @@ def _discrete(label: _Label, state: str) -> dict[str, Any]:
     if states:
         # Exact spelling first: a selector can have both "m" and "M".
         matches = [names for names in states if state in (*names, "=".join(names))]
-        matches += [names for names in states if _folded(state) in map(_folded, names)]
+        matches += [names for names in states if folded(state) in map(folded, names)]
         if matches:
             state = matches[0][0]
         else:
@@ -102,17 +102,16 @@ def _names(states: tuple[str, ...]) -> States:
     return tuple(dict.fromkeys(cells.items(state.split("=")) or (state,) for state in states))
 
 
-def _folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def _continuous(label: _Label, header_units: Sequence[str], mark: DecimalMark) -> dict[str, Any]:
+    known = len(label.problems)
     accepted = label.read("intervals", cells.intervals) or ()
     reading = label.read("value", cells.quantity, mark)
     if reading is None and accepted:
         reading = (float(f"{sum(accepted[0]) / 2:.12g}"), None)
-    if reading is None and not label.problems:
-        label.problems.append("no value and no state. Fill in one of them.")
+    if reading is None and len(label.problems) == known:
+        blank = label.text("value")
+        found = f"value {blank!r} holds no number" if blank else "no value and no state"
+        label.problems.append(f"{found}. Fill in the reading or the state.")
     low, high = _ends(label, mark)
     written = [part[1] for part in (reading, low, high) if part and part[1]]
     value, range_min, range_max = reading and reading[0], low and low[0], high and high[0]
@@ -152,10 +151,12 @@ def _ends(label: _Label, mark: DecimalMark) -> tuple[Quantity | None, Quantity |
 def _unit(label: _Label, written: Sequence[str]) -> str | None:
     unit = label.text("unit")
     unit = None if unit != "nA" and cells.is_blank(unit) else unit
+    if unit and unit != "1" and unit.isdigit():  # "0,45" without quotes has become two cells
+        label.problems.append(f"unit {unit!r} is a number. Put quotes around a decimal comma.")
     for other in written:
         unit = unit or other
         # Case is forgiven except in a prefix that it changes: mA is not MA.
-        if _folded(other) != _folded(unit) or {other[0], unit[0]} == {"m", "M"}:
+        if folded(other) != folded(unit) or {other[0], unit[0]} == {"m", "M"}:
             label.problems.append(f"two units, {unit!r} and {other!r}. Use one for the whole row.")
             break
     return unit
@@ -180,21 +181,3 @@ def _accepted_readings(cell: Any) -> dict[str, Any]:
     while isinstance(spellings, list):
         spellings = spellings[0] if spellings else ""
     return {"intervals": accepted, "unit": spellings}
-
-
-def with_states(samples: Sequence[Sample]) -> list[Sample]:
-    """Give a switch that lists no states those that are labelled for its type."""
-    labelled: Mapping[str, dict[str, str]] = defaultdict(dict)
-    for sample in samples:
-        if sample.state is not None:
-            labelled[_folded(sample.type or "")].setdefault(_folded(sample.state), sample.state)
-    # Sorted, so that their order says nothing about any label.
-    states = {kind: tuple((names[k],) for k in sorted(names)) for kind, names in labelled.items()}
-
-    def completed(sample: Sample) -> Sample:
-        if sample.state is None or sample.states:
-            return sample
-        kind = _folded(sample.type or "")
-        return replace(sample, state=labelled[kind][_folded(sample.state)], states=states[kind])
-
-    return [completed(sample) for sample in samples]

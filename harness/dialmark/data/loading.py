@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dialmark.data.cells import decimal_mark, text
-from dialmark.data.columns import NUMBER_FIELDS, Columns, chosen_columns, match_columns
+from dialmark.data.columns import NUMBER_FIELDS, Columns, chosen_columns, field_of, match_columns
 from dialmark.data.label_files import LabelFiles, find_labels, photo_roots, split_of
-from dialmark.data.labels import read_sample, with_states
+from dialmark.data.labels import read_sample
 from dialmark.data.photo_files import find_photos, portable_names, tidy_name
 from dialmark.data.samples import BadRow, Dataset, Sample
 from dialmark.data.tables import Table, read_table
+from dialmark.data.vocabulary import with_one_spelling, with_states
 from dialmark.errors import InputError
 
 ALL_SPLITS = "all"
 _LAYOUTS = {
     "evaluator_kwargs": "measurebench",
     "environment_conditions": "rpm-10k",
-    "meter_type": "rpm-10k",
     "annotated_value": "controls",
     "annotated_state": "controls",
 }
@@ -51,12 +51,12 @@ def load_dataset(
     paths = _tables_of_split(files.tables, split)
     sources = [(read_table(path, ("value", *chosen.values())), path) for path in paths]
     if files.sidecars:
-        sources = [(_read_sidecars(files), files.folder / "labels")]
+        sources = [(_read_sidecars(files, chosen), files.folder / "labels")]
     entries = [entry for table, path in sources for entry in _entries(table, path, chosen)]
     entries = _with_own_ids(entries, check_rows, several_files=len(paths) > 1)
 
     good = [entry for entry in entries if not entry.problems]
-    samples = with_states([entry.sample for entry in good])
+    samples = with_states(with_one_spelling([entry.sample for entry in good]))
     name = files.name or "dataset"
     if split and split != ALL_SPLITS:
         _require_split(split, [entry.sample for entry in entries], name)
@@ -111,21 +111,25 @@ def _require_split(split: str, samples: Sequence[Sample], name: str) -> None:
         raise InputError(f"{name} has no split {split!r}. It has: {', '.join(map(repr, splits))}.")
 
 
-def _read_sidecars(files: LabelFiles) -> Table:
+def _read_sidecars(files: LabelFiles, chosen: Mapping[str, str]) -> Table:
     joined = Table(files.name)
     for path, photo in files.sidecars:
         origin = path.relative_to(files.folder).as_posix()
         try:
-            table = read_table(path)
+            table = read_table(path, known=())
         except InputError as error:
             joined.bad_rows.append(BadRow(origin, str(error)))
             continue
-        if table.bad_rows or not table.rows:
-            joined.bad_rows.append(BadRow(origin, "holds something other than a label."))
         for number, row in enumerate(table.rows, 1):
-            row["image"] = photo.relative_to(files.folder).as_posix()
+            fields = {*map(field_of, row), *(field for field in chosen if chosen[field] in row)}
+            if not photo and fields.isdisjoint(("value", "state")):
+                continue  # some other JSON file, not the label of a missing photo
+            if "image" not in fields or (photo and len(table.rows) == 1):
+                row["image"] = (photo or path.with_suffix("")).relative_to(files.folder).as_posix()
             row.origin = origin if len(table.rows) == 1 else f"{origin}, row {number}"
-        joined.rows += table.rows
+            joined.rows.append(row)
+        if photo and (table.bad_rows or not table.rows):
+            joined.bad_rows.append(BadRow(origin, "holds something other than a label."))
     return joined
 
 
@@ -159,7 +163,7 @@ def _entries(table: Table, path: Path, chosen: Mapping[str, str]) -> Iterator[_E
         if field in NUMBER_FIELDS and type(row[name]) is str
     }
     mark = decimal_mark(numbers, table.semicolons)
-    images = [_image(row.get(dict(columns.fields).get("image", ""))) for row, columns in rows]
+    images = [_image(row.get(columns.image)) for row, columns in rows]
     written = [name for name, _ in images]
     names = portable_names(written, path.parent)
     on_disk = ((w, n) for (w, data), n in zip(images, names, strict=True) if data is None)
@@ -169,9 +173,7 @@ def _entries(table: Table, path: Path, chosen: Mapping[str, str]) -> Iterator[_E
         (as_written, data), name = images[number], names[number]
         if data is not None and not name:
             name = f"{path.stem}-{number + 1}"
-        sample, problems = read_sample(row, columns, name, mark)
-        if split and not sample.split:
-            sample = replace(sample, split=split)
+        sample, problems = read_sample(row, columns, name, mark, split)
         yield _Entry(sample, found[as_written] if data is None else data, problems)
 
 

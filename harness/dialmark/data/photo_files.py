@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 PHOTO_SUFFIXES = frozenset(
@@ -13,13 +13,17 @@ PHOTO_SUFFIXES = frozenset(
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
-def photos_under(folder: Path) -> list[Path]:
-    """Every photo in a folder and its subfolders, by name, without hidden files."""
+def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """The files of some kinds in a folder and its subfolders, by name, without hidden ones."""
     found = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        found += [Path(parent, name) for name in files if _stem(name) != name and name[0] != "."]
-    return sorted(found)
+        found += [Path(parent, name) for name in files if not name.startswith(".")]
+    return sorted((path for path in found if path.suffix.lower() in suffixes), key=str)
+
+
+def photos_under(folder: Path) -> list[Path]:
+    return files_under(folder, PHOTO_SUFFIXES)
 
 
 def tidy_name(written: str) -> str:

@@ -70,7 +70,13 @@ def split_by_group(
     keys = [[("photo", s.image), ("group", s.group) if s.group else ("id", s.id)] for s in samples]
     groups = [sorted((samples[i] for i in found), key=lambda s: s.id) for found in connected(keys)]
     # Large groups go first, so that the small ones can even out the parts.
-    groups.sort(key=lambda group: (-len(group), _stratum(group[0]), _lot(group[0].id, seed)))
+    groups.sort(
+        key=lambda group: (
+            -len(group),
+            _lot(str(_stratum(group[0])), seed),
+            _lot(group[0].id, seed),
+        )
+    )
 
     dealt: dict[str, list[list[Sample]]] = {part: [] for part in shares}
     owed: dict[str, defaultdict[Hashable, float]] = {part: defaultdict(float) for part in shares}

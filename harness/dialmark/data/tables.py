@@ -1,9 +1,11 @@
 """Read the rows of a table, in whichever format and however a spreadsheet saved it."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +20,7 @@ from dialmark.errors import InputError
 MAX_TABLE_BYTES = 500_000_000
 MAX_PARQUET_BYTES = 8_000_000_000  # these may hold the photos
 _TITLE_ROWS = 50  # how far down a header is looked for
+_TWO_OBJECT_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 
 csv.field_size_limit(MAX_TABLE_BYTES)
 
@@ -56,7 +59,8 @@ def read_rows(path: Path | str) -> list[Row]:
 def read_table(path: Path, known: Sequence[str] = ("value",)) -> Table:
     """`known` names columns, besides the usual ones, by which the header can be recognised.
 
-    The first of them takes the values of a JSON object such as {"a.jpg": 4.2}.
+    The first of them takes the values of a JSON object such as {"a.jpg": 4.2}. With none, an
+    object is one row.
     """
     suffix = path.suffix.lower()
     if not path.exists():
@@ -72,10 +76,12 @@ def read_table(path: Path, known: Sequence[str] = ("value",)) -> Table:
 
 
 def _text(path: Path) -> str:
+    data = path.read_bytes()
+    with suppress(UnicodeDecodeError):  # a detector takes UTF-8 with odd signs for Windows-1252
+        return data.decode().lstrip("\ufeff")
     from charset_normalizer import from_bytes
 
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    match = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=1.0).best()
     if match is None:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
     return str(match).lstrip("\ufeff")
@@ -104,7 +110,7 @@ def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Sequence[str])
             raise InputError(f"{table.name} has {count} columns called {name!r}. Rename one.")
     width, saved_width = len(header), len(top[start])
     for number, cells in enumerate(chain(top[start + 1 :], grid), start + 2):
-        if not any(str(cell).strip() for cell in cells) or cells == top[start]:
+        if not "".join(map(str, cells)).strip() or cells == top[start]:
             continue
         if len(cells) > saved_width and any(str(cell).strip() for cell in cells[width:]):
             advice = "Put quotes around a cell that holds the separator, such as a decimal comma."
@@ -143,20 +149,33 @@ def _read_delimited(path: Path, table: Table, known: Sequence[str]) -> None:
 
 
 def _read_workbook(path: Path, table: Table, known: Sequence[str]) -> None:
+    """The sheet with the likeliest header, and any others with as likely a one."""
     import python_calamine as calamine
 
+    merges = path.suffix.lower() != ".ods"
     try:
         book = calamine.CalamineWorkbook.from_path(path)
-        sheets = {
-            sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+        grids = {
+            sheet.name: _sheet_cells(book.get_sheet_by_name(sheet.name, load_merged_cells=merges))
             for sheet in book.sheets_metadata
             if sheet.visible == calamine.SheetVisibleEnum.Visible
         }
     except calamine.CalamineError as error:
         raise InputError(f"{path} can't be read as a workbook: {error}. Save it again.") from None
-    if sheets:
-        best = max(sheets.values(), key=lambda grid: _best_header(grid[:_TITLE_ROWS], known))
-        _add_grid(table, iter(best), known)
+    ranks = {name: _best_header(grid[:_TITLE_ROWS], known)[0] for name, grid in grids.items()}
+    best = [name for name in grids if ranks[name] == max(ranks.values())]
+    for name in best:
+        place = f"{table.name}, sheet {name}" if len(best) > 1 else table.name
+        _add_grid(replace(table, name=place), iter(grids[name]), known)  # adds to the same lists
+
+
+def _sheet_cells(sheet: Any) -> list[list[Any]]:
+    grid = sheet.to_python(skip_empty_area=False)
+    # A cell merged down several rows, a shared range say, holds for each of them.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for cells in grid[top + 1 : bottom + 1]:
+            cells[left : left + 1] = grid[top][left : left + 1]
+    return grid
 
 
 def _read_parquet(path: Path, table: Table, known: Sequence[str]) -> None:
@@ -178,31 +197,30 @@ def _add_record(table: Table, number: int, record: Any) -> None:
         table.add(number, zip(map(column_name, record), record.values(), strict=True))
 
 
-def _read_json_lines(path: Path, table: Table, known: Sequence[str]) -> None:
-    # Not splitlines, which also splits at U+2028 inside a string.
-    for number, line in enumerate(_text(path).split("\n"), 1):
-        try:
-            _add_record(table, number, json_records.parse(line.strip() or "{}"))
-        except ValueError as error:
-            table.reject(number, f"not valid JSON ({getattr(error, 'msg', error)}).")
-
-
 def _read_json(path: Path, table: Table, known: Sequence[str]) -> None:
+    """One document, or a record a line: people give either kind either extension."""
+    text = _text(path).rstrip()
+    named_lines = path.suffix.lower() != ".json" and not text.lstrip().startswith("[")
+    if named_lines or _TWO_OBJECT_LINES.match(text):
+        # Not splitlines, which also splits at U+2028 inside a string.
+        for number, line in enumerate(re.split("\r\n|\r|\n", text), 1):
+            try:
+                _add_record(table, number, json_records.parse(line.strip() or "{}"))
+            except ValueError as error:
+                table.reject(number, f"not valid JSON ({getattr(error, 'msg', error)}).")
+        return
     try:
-        document = json_records.parse(_text(path).strip() or "[]")
+        document = json_records.parse(text or "[]")
     except ValueError as error:
-        lines = getattr(error, "msg", "") == "Extra data"
-        advice = "If it has one object a line, rename it to .jsonl." if lines else "Correct it."
-        raise InputError(f"{path} is not valid JSON: {error}. {advice}") from None
-    for number, record in enumerate(json_records.records(document, known[0]), 1):
+        raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from None
+    for number, record in enumerate(json_records.records(document, next(iter(known), None)), 1):
         _add_record(table, number, record)
 
 
 _READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
-    ".json": _read_json,
-    **dict.fromkeys((".jsonl", ".ndjson"), _read_json_lines),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), _read_json),
     ".parquet": _read_parquet,
 }
 TABLE_SUFFIXES = frozenset(_READERS)

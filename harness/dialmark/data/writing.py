@@ -54,12 +54,12 @@ def write_new(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-def write_new_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+def write_new_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]], encoding: str = "utf-8"
+) -> None:
     file = StringIO(newline="")
     write_csv(file, header, rows)
-    content = file.getvalue()
-    # Without a byte-order mark Excel shows °C as Â°C.
-    write_new(path, content.encode("ascii" if content.isascii() else "utf-8-sig", "replace"))
+    write_new(path, file.getvalue().encode(encoding, "replace"))
 
 
 def write_labels(path: Path, samples: Sequence[Sample]) -> None:

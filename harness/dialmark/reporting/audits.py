@@ -8,6 +8,7 @@ from rich.text import Text
 
 from dialmark.data.audit import Audit
 from dialmark.reporting.descriptions import describe
+from dialmark.reporting.markup import printable
 
 _SHOWN = 10  # of a long list; --format json has all of it
 _FIELDS = {
@@ -20,10 +21,6 @@ _FIELDS = {
     "position": "Pointer",
     "state": "States",
 }
-
-
-def printable(text: str) -> str:
-    return "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in text)
 
 
 def print_audit(audit: Audit) -> None:

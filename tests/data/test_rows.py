@@ -1,0 +1,170 @@
+"""What a row's cells mean, and what makes it a bad one."""
+
+import pytest
+
+from dialmark.errors import InputError
+from support.datasets import loaded
+
+
+def one(folder, **cells):
+    line = ",".join(f'"{cell}"' for cell in cells.values())
+    return loaded(folder, f"image,{','.join(cells)}\na.jpg,{line}\n")
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "unit"),
+    [
+        ("0,450", 0.45, None),
+        ("1.250", 1.25, None),
+        ("1,250.5", 1250.5, None),
+        ("1.250,5", 1250.5, None),
+        ("1,250,000", 1_250_000, None),
+        ("1\u00a0250", 1250, None),
+        ("-.5", -0.5, None),
+        ("1E-03", 0.001, None),
+        ("４.２", 4.2, None),
+        ("67%", 67, "%"),
+        ("~2 kgf/cm2", 2, "kgf/cm2"),
+        ("12 m³/h", 12, "m³/h"),
+        ("30 mmH2O", 30, "mmH2O"),
+        ("900 1/min", 900, "1/min"),
+    ],
+)
+def test_a_value_as_written(tmp_path, written, value, unit):
+    (sample,) = one(tmp_path, value=written).samples
+    assert (sample.value, sample.unit, sample.raw_value) == (value, unit, written)
+
+
+@pytest.mark.parametrize(
+    ("written", "low", "high"),
+    [
+        ("6", 0, 6),
+        ("0-3", 0, 3),
+        ("-0.1-0.9", -0.1, 0.9),
+        ("-1 - -0.05", -1, -0.05),
+        ("0…1,6 bar", 0, 1.6),
+        ("0bar~16bar", 0, 16),
+        ("[0,10]", 0, 10),
+        ("±50", -50, 50),
+    ],
+)
+def test_a_range_in_one_cell(tmp_path, written, low, high):
+    (sample,) = one(tmp_path, value=0, range=written).samples
+    assert (sample.range_min, sample.range_max) == (low, high)
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ('image,value\na,"1,200"\nb,0.5', [1200, 0.5]),
+        ('image,value\na,"1,200"\nb,"0,5"', [1.2, 0.5]),
+        ("image;value\na;1,200", [1.2]),
+        ("image;value\na;1.200\nb;0.5", [1.2, 0.5]),
+    ],
+)
+def test_the_rest_of_the_file_settles_a_comma_or_a_point(tmp_path, content, values):
+    assert [sample.value for sample in loaded(tmp_path, content).samples] == values
+
+
+@pytest.mark.parametrize("content", ['image,value\na,"1,200"', "image;value\na;1.200\nb;0,5"])
+def test_a_number_that_can_be_read_two_ways_is_not_guessed(tmp_path, content):
+    (row,) = loaded(tmp_path, content).bad_rows
+    assert row.origin == "labels.csv, row 2"
+    assert "could be 1200 or 1.2" in row.problem
+
+
+@pytest.mark.parametrize(
+    ("cells", "problem"),
+    [
+        ({"value": ""}, "no value"),
+        ({"value": "broken"}, "no number"),
+        ({"value": "NaN"}, "no number"),
+        ({"value": "1e999"}, "not one number"),
+        ({"value": "0.4-0.5"}, "2 numbers"),
+        ({"value": "3 bar / 44 psi"}, "2 numbers"),
+        ({"value": "<5"}, "not a plain number"),
+        ({"value": "10³"}, "not a plain number"),
+        ({"value": 5, "range_min": 5, "range_max": 5}, "not below"),
+        ({"value": 11.01, "range": 10}, "outside its range"),
+        ({"value": "5 bar", "unit": "MPa"}, "two units"),
+        ({"value": "5 mV", "unit": "MV"}, "two units"),
+        ({"value": 0, "unit": 45}, "decimal comma"),
+        ({"value": 5, "state": "ON"}, "both"),
+        ({"state": "AUTO", "states": "ON|OFF"}, "not among"),
+        ({"value": 5, "box": "1 2 3"}, "four numbers"),
+        ({"value": 5, "box": "0.1 0.1 0.9 0.9"}, "fractions"),
+        ({"value": 5, "box": "300 300 80 80"}, "not a width"),
+    ],
+)
+def test_a_bad_row(tmp_path, cells, problem):
+    dataset = one(tmp_path, **cells)
+    assert dataset.samples == ()
+    assert problem in dataset.bad_rows[0].problem
+
+
+def test_a_value_exactly_a_tenth_outside_its_range_is_kept(tmp_path):
+    assert one(tmp_path, value=0.33, range=0.3).bad_rows == ()
+
+
+def test_all_faults_are_reported_at_once_and_the_rest_goes_on(tmp_path):
+    lines = ["a.jpg,x,1 2", "", "b.jpg,0,45,1", "c.jpg,1,", "c.jpg,2,", ",3,", "Total,6,"]
+    dataset = loaded(tmp_path, "\n".join(["image,value,box", *lines]))
+    assert [(sample.id, sample.value) for sample in dataset.samples] == [("c.jpg", 1)]
+    assert [row.origin[-1] for row in dataset.bad_rows] == ["2", "4", "6", "7", "8"]
+    assert "no number" in dataset.bad_rows[0].problem
+    assert "four numbers" in dataset.bad_rows[0].problem
+    assert "row 5" in dataset.bad_rows[2].problem
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[{"id": 1, "image": "a", "value": 1}, {"id": "1", "image": "b", "value": 2}]',
+        '{"a.jpg": {"value": 1}, "a.jpg": {"value": 2}}',
+        '[{"image": "a", "value": 1}, {"image": "b", "value": 2, "value": 3}]',
+    ],
+)
+def test_json_never_overwrites_one_label_with_another(tmp_path, content):
+    dataset = loaded(tmp_path, content, "labels.json")
+    assert [sample.value for sample in dataset.samples] == [1]
+    assert len(dataset.bad_rows) == 1
+
+
+def test_one_photo_may_have_two_labels_with_their_own_ids(tmp_path):
+    content = "image,id,value,box,question\na.jpg,l,1,0 0 50 50,Left?\na.jpg,r,2,50 0 99 50,Right?"
+    dataset = loaded(tmp_path, content)
+    assert [sample.box for sample in dataset.samples] == [(0, 0, 50, 50), (50, 0, 99, 50)]
+    assert dataset.photos["l"] == dataset.photos["r"]
+
+
+def test_a_state_goes_by_its_first_name(tmp_path):
+    (sample,) = one(tmp_path, state="i", states="ON=I=1 | OFF=O").samples
+    assert (sample.state, sample.states) == ("ON", (("ON", "I", "1"), ("OFF", "O")))
+
+
+def test_missing_states_are_those_labelled_for_the_type_in_any_split(tmp_path):
+    lines = ["a,ON,toggle,test", "b,OFF,Toggle,train", "c,on,toggle,test", "d,OPEN,valve,test"]
+    samples = loaded(tmp_path, "\n".join(["image,state,type,split", *lines]), split="test").samples
+    toggle = ("ON", (("OFF",), ("ON",)))
+    assert [(s.state, s.states) for s in samples] == [toggle, toggle, ("OPEN", (("OPEN",),))]
+
+
+def test_types_and_conditions_get_their_commonest_spelling(tmp_path):
+    content = "image,value,type,conditions\na,1,Flow,Blur\nb,1,flow,blur\nc,1,flow,blur"
+    samples = loaded(tmp_path, content).samples
+    assert {(sample.type, sample.conditions) for sample in samples} == {("flow", ("blur",))}
+
+
+def test_a_unit_in_the_header(tmp_path):
+    assert loaded(tmp_path, "Photo,Reading (MPa)\na.jpg,0.4").samples[0].unit == "MPa"
+
+
+def test_columns_can_be_named(tmp_path):
+    content = "Rundgang\nBild;Ablesung;Reading\na.jpg;4,5;checked"
+    columns = {"image": "bild", "value": "Ablesung"}
+    (sample,) = loaded(tmp_path, content, columns=columns).samples
+    assert (sample.image, sample.value, sample.extra) == ("a.jpg", 4.5, {"reading": "checked"})
+    with pytest.raises(InputError, match="no column 'wert'"):
+        loaded(tmp_path, content, columns=columns | {"value": "Wert"})
+    with pytest.raises(InputError, match="can't set 'wert'"):
+        loaded(tmp_path, content, columns={"wert": "Ablesung"})
