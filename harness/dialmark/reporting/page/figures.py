@@ -1,19 +1,23 @@
 """The numbers behind the charts, in the shape that the scripts draw from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
 from dialmark.reporting.descriptions import CAUSES, STATUSES, describe, p_value
+from dialmark.reporting.page.costs import is_local
 from dialmark.reporting.page.names import Names
 from dialmark.scoring.boards import Board
-from dialmark.scoring.columns import MISSING
+from dialmark.scoring.columns import MISSING, column_values
 from dialmark.scoring.comparing import ALPHA
 from dialmark.scoring.judging import Judged
-from dialmark.scoring.rows import CONFIDENCE_BANDS, INVALID, TOP_BAND, Row, Slice
+from dialmark.scoring.rows import CONFIDENCE_BANDS, INVALID, TOP_BAND, Row
+from dialmark.scoring.slices import Slice
 
+Point = tuple[str, float, int]  # what some samples share, their score, and their number
+
+MOST_CATEGORIES = 40  # along one side of a heat map
 SEVERITY = "severity"  # the label column that `bench data augment` writes
 _EDGES = (0, *CONFIDENCE_BANDS.values(), 1)
 _BANDS = dict(zip((*CONFIDENCE_BANDS, TOP_BAND), pairwise(_EDGES), strict=True))
@@ -48,7 +52,7 @@ def results(names: Names) -> list[dict[str, Any]]:
             "model": name.model,
             "prompt": name.prompt,
             "variant": name.variant,
-            "hosted": entry.setup.hosted,
+            "hosted": not is_local(entry.setup),
             "trained": entry.setup.trained,
             "repeats": entry.result.repeats,
             "constant": entry.role == "constant",
@@ -58,17 +62,30 @@ def results(names: Names) -> list[dict[str, Any]]:
 
 
 def board_data(board: Board, names: Names) -> dict[str, Any]:
+    labelled = [judged.sample for judged in board.constant.judged]
+    conditions = Counter(name for s in labelled for name in column_values(s, "condition"))
+    states = Counter(s.state.casefold() for s in labelled if s.state is not None)
+    states.update({j.state.casefold(): 0 for row in board.rows for j in row.judged if j.state})
+    cut = [
+        f"Only the {MOST_CATEGORIES} commonest of the {len(counts):,} {noun} are shown."
+        for noun, counts in (("conditions", conditions), ("states", states))
+        if len(counts) > MOST_CATEGORIES
+    ]
+    shown = [dict(counts.most_common(MOST_CATEGORIES)) for counts in (conditions, states)]
     return {
         "id": names.board_id(board),
         "kind": board.kind,
         "metric": describe(board.constant.rules)[board.ranked_by].title,
-        "entries": [_entry(board, row, names) for row in board.rows],
+        "entries": [_entry(board, row, names, *shown) for row in board.rows],
         "constant_tolerance": list(board.constant.tolerance_curve.items()),
         "pairs": list(_prompt_pairs(board, names)),
+        "cut": " ".join(cut),
     }
 
 
-def _entry(board: Board, row: Row, names: Names) -> dict[str, Any]:
+def _entry(
+    board: Board, row: Row, names: Names, conditions: Collection[str], states: Collection[str]
+) -> dict[str, Any]:
     return {
         "result": names.of[row.entry].index,
         "ranked": board.standing(row).rank is not None,
@@ -80,43 +97,42 @@ def _entry(board: Board, row: Row, names: Names) -> dict[str, Any]:
         "outcomes": Counter(map(outcome, row.judged)),
         "causes": row.causes,
         "tolerance": list(row.tolerance_curve.items()),
-        "conditions": _scored(row.breakdown("condition")),
-        "severities": _severities(row),
-        "confidence": [(*_BANDS[band], score, n) for band, score, n in _scored(row.by_confidence)],
-        "confusion": _confusion(row),
+        "conditions": _points(p for p in row.breakdown("condition") if p.value in conditions),
+        "severities": _severities(row, conditions),
+        "confidence": [(*_BANDS[band], score, n) for band, score, n in _points(row.by_confidence)],
+        "confusion": _confusion(row, states),
     }
 
 
-def _scored(slices: Iterable[Slice]) -> list[tuple[str, float, int]]:
+def _points(slices: Iterable[Slice]) -> list[Point]:
     return [(part.value, part.headline, part.n) for part in slices if part.headline is not None]
 
 
-def _severities(row: Row) -> list[tuple[str, list[tuple[str, float, int]]]]:
+def _severities(row: Row, conditions: Collection[str]) -> list[tuple[str, list[Point]]]:
     """For all conditions together (""), then for each: the score at each level of severity."""
-    undisturbed, disturbed = [], defaultdict(list)
-    for judged in row.judged:
-        level = judged.sample.extra.get(SEVERITY)
-        if level == "0":
-            undisturbed.append(judged)
-        elif level:
-            for condition in set(judged.sample.conditions):
-                disturbed[condition].append(judged)
-    parts = {"": row} | {
-        condition: replace(row, judged=(*undisturbed, *members))
-        for condition, members in sorted(disturbed.items())
-    }
-    curves = {
-        condition: _scored(level for level in part.breakdown(SEVERITY) if level.value != MISSING)
-        for condition, part in parts.items()
-    }
+    levels = [level for level in row.breakdown(SEVERITY) if level.value != MISSING]
+    if len(levels) > MOST_CATEGORIES:  # a measurement rather than a grade
+        return []
+    undisturbed = _points(level for level in levels if level.value == "0")
+    curves = defaultdict(undisturbed.copy, {"": _points(levels)})
+    for level in levels:
+        for condition, score, n in _points(level.breakdown("condition")):
+            if level.value != "0" and condition in conditions:
+                curves[condition].append((level.value, score, n))
     return [(condition, curve) for condition, curve in curves.items() if len(curve) > 1]
 
 
-def _confusion(row: Row) -> dict[str, Any] | None:
-    if row.confusion is None:
+def _confusion(row: Row, states: Collection[str]) -> dict[str, Any] | None:
+    if (matrix := row.confusion) is None:
         return None
-    answers = [None if answer == INVALID else answer for answer in row.confusion.answers]
-    return {"labels": row.confusion.labels, "answers": answers, "counts": row.confusion.counts}
+    kept = {*states, INVALID}
+    labels = [n for n, label in enumerate(matrix.labels) if label.casefold() in kept]
+    answers = [n for n, answer in enumerate(matrix.answers) if answer.casefold() in kept]
+    return {
+        "labels": [matrix.labels[n] for n in labels],
+        "answers": [None if matrix.answers[n] == INVALID else matrix.answers[n] for n in answers],
+        "counts": [[matrix.counts[label][answer] for answer in answers] for label in labels],
+    }
 
 
 def _prompt_pairs(board: Board, names: Names) -> Iterator[dict[str, Any]]:

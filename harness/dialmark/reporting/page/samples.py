@@ -84,7 +84,7 @@ def board_data(board: Board, shown: Shown, names: Names) -> dict[str, Any]:
         "samples": [
             {
                 "number": number,
-                **_label(case.sample),
+                **_label(case.sample, number),
                 "recheck": doubts.get(case.sample.id),
                 "answers": [_answer(names.of[entry].index, j) for entry, j in case.answers],
             }
@@ -94,9 +94,10 @@ def board_data(board: Board, shown: Shown, names: Names) -> dict[str, Any]:
     }
 
 
-def _label(sample: Sample) -> dict[str, Any]:
+def _label(sample: Sample, number: int) -> dict[str, Any]:
+    name = public(sample.id)
     return {
-        "id": public(sample.id),
+        "id": name if name == sample.id else f"{name} ({number})",  # cut paths may look alike
         "value": sample.value,
         "unit": sample.unit,
         "range": None if not sample.span else (sample.range_min, sample.range_max),
@@ -113,9 +114,11 @@ def _label(sample: Sample) -> dict[str, Any]:
 def _answer(result: int, judged: Judged) -> tuple[Any, ...]:
     """In the order that data.js names them. A row is a third of the size of an object."""
     error = None if judged.span_error is None else round(abs(judged.span_error), 5)
+    value, unit = judged.answer.value, judged.answer.unit
+    written = None if value in (None, judged.value) else f"{value:g} {unit or ''}"[:40].strip()
     return (
         *(result, judged.attempt.repeat, outcome(judged), judged.value, judged.state),
-        *(error, judged.cause, judged.confidence),
+        *(error, judged.cause, judged.confidence, written),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from dialmark.reporting.descriptions import Metric, dollars
+from dialmark.reporting.page.costs import is_local, price
 from dialmark.reporting.page.names import Names, counted, listed
 from dialmark.scoring.boards import Board
 from dialmark.scoring.rows import Row
@@ -13,7 +14,7 @@ from dialmark.scoring.rows import Row
 class Verdict:
     title: str
     name: str
-    text: str
+    sentences: Sequence[str]
     variant: str = ""
     score: str = ""
     warnings: tuple[str, ...] = ()
@@ -23,7 +24,7 @@ def verdict(board: Board, names: Names, metric: Metric) -> Verdict:
     title = names.board_title(board)
     ranks = {row: rank for row in board.rows if (rank := board.standing(row).rank)}
     if not ranks:
-        return Verdict(title, "No result has a rank", _why_no_ranks(board, names))
+        return Verdict(title, "No result has a rank", [_why_no_ranks(board, names)])
 
     leaders = [row for row, rank in ranks.items() if rank == min(ranks.values())]
     best, name = leaders[0], names.of[leaders[0].entry]
@@ -33,24 +34,30 @@ def verdict(board: Board, names: Names, metric: Metric) -> Verdict:
         f"{metric.format(board.constant.headline)}"
     )
     if not any(row.headline for row in ranks):
-        text = f"No result {_feat(best, 'any')}, so none beats {guess}."
-        return Verdict(title, "Nothing was read right", text, warnings=warnings)
+        which = "result" if len(ranks) == len(board.rows) else "ranked result"
+        sentences = [
+            f"No {which} {_feat(best, 'any')}, so none beats {guess}.",
+            *_few_answers(best, names),
+        ]
+        return Verdict(title, "Nothing was read right", sentences, warnings=warnings)
 
     interval = ""
     if best.interval:
         low, high = best.interval
-        interval = f" (95% interval {metric.digits(low)}–{metric.format(high)})"
+        interval = f" (95% interval {metric.digits(low)} to {metric.format(high)})"
     feat = f"{_feat(best, metric.format(best.headline))}{interval}"
     if not any(board.standing(row).beats_constant for row in ranks):
         who = f"{name.label} comes first: it" if len(ranks) > 1 else name.label
-        text = f"{who} {feat}. That is not clearly better than {guess}."
-        return Verdict(title, "Nothing beats a constant guess", text, warnings=warnings)
+        sentences = [f"{who} {feat}.", f"That is not clearly better than {guess}."]
+        sentences += _few_answers(best, names)
+        return Verdict(title, "Nothing beats a constant guess", sentences, warnings=warnings)
 
     beats = "beats" if board.standing(best).beats_constant else "doesn't clearly beat"
     sentences = [
         f"It {feat} and {beats} a constant guess ({metric.format(board.constant.headline)}).",
-        *(_ties(leaders, names) if len(ranks) > 1 else []),
     ]
+    if len(ranks) > 1:
+        sentences.append(_ties(leaders, names))
     untrained = next((row for row in ranks if not row.entry.setup.trained), None)
     if best.entry.setup.trained and untrained:
         sentences.append(
@@ -58,7 +65,7 @@ def verdict(board: Board, names: Names, metric: Metric) -> Verdict:
             f"{names.of[untrained.entry].label} at {metric.format(untrained.headline)}."
         )
     score = metric.format(best.headline)
-    return Verdict(title, name.model, " ".join(sentences), name.variant, score, warnings)
+    return Verdict(title, name.model, sentences, name.variant, score, warnings)
 
 
 def _feat(row: Row, share: str) -> str:
@@ -72,29 +79,35 @@ def _feat(row: Row, share: str) -> str:
     }[row.roster.headline]
 
 
-def _ties(leaders: Sequence[Row], names: Names) -> Iterator[str]:
-    labels = {row: names.of[row.entry].label for row in leaders}
+def _few_answers(row: Row, names: Names) -> Iterator[str]:
+    """A low score reads differently when most replies couldn't be used at all."""
+    coverage = row.metrics["coverage"]
+    if coverage is not None and coverage < 0.5:
+        share = f"only {coverage:.1%}" if coverage else "none"
+        yield f"{names.of[row.entry].label} gave a usable answer for {share} of the photos."
+
+
+def _ties(leaders: Sequence[Row], names: Names) -> str:
     best, *others = leaders
     if not others:
         cost = best.entry.usage.cost_per_1000
-        price = "" if cost is None else f", and it costs {dollars(cost)} per 1,000 readings"
-        yield f"No other result ties with it{price}."
-        return
+        bill = "" if cost is None else f" It costs {dollars(cost)} per 1,000 readings."
+        return f"No other result ties with it.{bill}"
+    rivals = listed([names.of[row.entry].label for row in others])
+    return f"{rivals} tie{'s' * (len(others) == 1)} with it. {_cheapest(leaders, names)}".strip()
 
-    ties = f"{listed([labels[row] for row in others])} tie{'s' * (len(others) == 1)} with it"
-    free = [row for row in leaders if row.entry.setup.backend and not row.entry.setup.hosted]
-    prices = {row: cost for row in leaders if (cost := row.entry.usage.cost_per_1000) is not None}
-    if free and len(free) < len(leaders):
-        yield f"{ties}; the cheapest of them all is {labels[free[0]]}, which no provider bills for."
-    elif prices:
-        cheapest = min(prices, key=prices.__getitem__)
-        among = "of them all" if len(prices) == len(leaders) else "with a known price"
-        yield (
-            f"{ties}; the cheapest {among} is {labels[cheapest]}, "
-            f"at {dollars(prices[cheapest])} per 1,000 readings."
-        )
-    else:
-        yield f"{ties}."
+
+def _cheapest(leaders: Sequence[Row], names: Names) -> str:
+    prices = {row: cost for row in leaders if (cost := price(row.entry)) is not None}
+    if not prices or all(is_local(row.entry.setup) for row in leaders):
+        return ""
+    cheapest = min(prices, key=prices.__getitem__)
+    which = "The cheaper of the two" if len(leaders) == 2 else "The cheapest of them"
+    if len(prices) < len(leaders) and prices[cheapest]:
+        which = "The cheapest with a known price"
+    bill = f"at {dollars(prices[cheapest])} per 1,000 readings"
+    how = bill if prices[cheapest] else "which no provider bills for"
+    return f"{which} is {names.of[cheapest.entry].label}, {how}."
 
 
 def _why_no_ranks(board: Board, names: Names) -> str:

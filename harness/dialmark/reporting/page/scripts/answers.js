@@ -16,27 +16,35 @@ export function labelText({ state, value, intervals, unit }) {
   return accepted.join(" or ") || reading(value, unit);
 }
 
-export const answerText = ({ state, value }, { unit }) => state ?? (value === null ? "–" : reading(value, unit));
+export const answerText = ({ state, value, written }, { unit }) =>
+  state ?? (value === null ? (written ?? "–") : reading(value, unit));
 
 export function outcomeTag({ outcome }) {
   const tone = { right: "good", error: "" }[outcome] ?? "bad";
-  return el("span", { class: `tag ${tone}`, "data-tip": outcomes[outcome].meaning }, outcomes[outcome].label);
+  return el(
+    "span",
+    { class: `tag ${tone}`, "data-tip": outcomes[outcome].meaning },
+    outcomes[outcome].label,
+  );
 }
 
 export function causeTag({ cause }) {
-  return cause !== null && cause !== "unexplained" && el("span", { class: "tag" }, causes[cause].label);
+  return (
+    cause !== null && cause !== "unexplained" && el("span", { class: "tag" }, causes[cause].label)
+  );
 }
 
-export const sampleTags = (sample) => [
-  sample.recheck !== null && el("span", { class: "tag bad" }, "check the label"),
-  sample.conditions.filter((name) => name !== "(none)").map((name) => el("span", { class: "tag" }, spaced(name))),
-  ![null, "0"].includes(sample.severity) && el("span", { class: "tag" }, `severity ${sample.severity}`),
-];
+export function conditionsText({ conditions, severity }) {
+  const named = conditions.filter((name) => name !== "(none)").map(spaced);
+  return [...named, ...(severity && severity !== "0" ? [`severity ${severity}`] : [])].join(", ");
+}
 
 /** A sample without a range gets a scale that holds its label and all of its answers. */
 function scaleEnds({ range, value, answers }) {
   if (range) return range;
-  const values = [value, ...answers.map((answer) => answer.value)].filter((known) => known !== null);
+  const values = [value, ...answers.map((answer) => answer.value)].filter(
+    (known) => known !== null,
+  );
   const [low, high] = [Math.min(...values), Math.max(...values)];
   return low < high ? [low, high] : [low - 1, high + 1];
 }
@@ -55,8 +63,18 @@ function readingScale(sample, answers, entries, withEnds) {
   return el(
     "div",
     { class: "scale" },
-    el("div", { class: "track" }, el("i", { class: "truth", style: left(sample.value) }), marks.reverse()),
-    withEnds && el("div", { class: "ends" }, ends.map((end) => el("span", {}, reading(end)))),
+    el(
+      "div",
+      { class: "track" },
+      el("i", { class: "truth", style: left(sample.value) }),
+      marks.reverse(),
+    ),
+    withEnds &&
+      el(
+        "div",
+        { class: "ends" },
+        ends.map((end) => el("span", {}, reading(end))),
+      ),
   );
 }
 
@@ -65,7 +83,12 @@ function stateScale(sample, answers, entries) {
     const marks = answers
       .filter((answer) => answer.state?.toLowerCase() === state.toLowerCase())
       .map((answer) => mark(answer, sample, entries.get(answer.result)));
-    return el("div", { class: state === sample.state ? "true" : "" }, el("div", {}, marks), el("span", {}, state));
+    return el(
+      "div",
+      { class: state === sample.state ? "true" : "" },
+      el("div", {}, marks),
+      el("span", {}, state),
+    );
   };
   return el("div", { class: "states" }, sample.states.map(stop));
 }

@@ -1,7 +1,7 @@
-// The figures that plotly.js draws. Each returns false when it has nothing to show.
+// The line charts and the scatter plot. Each returns false when it has nothing to show.
 
 import { el, one, setOptions } from "dom";
-import { byName, count, dollars, percent, reading, seconds, spaced, swatch } from "format";
+import { byName, count, percent, reading, spaced, swatch } from "format";
 import { DASHED, SHARE, asText, axis, legend, plot, shareAxis, trace } from "plot";
 import { fragment, view } from "view";
 
@@ -9,14 +9,19 @@ export const samplesLink = (board, entry, filters) =>
   fragment("samples", { board: board.id, result: entry.label, ...filters });
 
 /** One line per entry, the best drawn last so that it lies on top. */
-function lines(entries, pointsOf, markerSize = () => 7) {
+function lines(entries, pointsOf, markerSize = (point) => point.size ?? 7) {
   return entries.toReversed().map((entry) => {
     const points = pointsOf(entry);
     return trace(points, {
       mode: entry.plain && points.length > 1 ? "lines" : "lines+markers",
       opacity: entry.plain ? 0.3 : 1,
       line: { color: entry.colour, width: entry.plain ? 1 : 2 },
-      marker: { symbol: entry.symbol, size: points.map(markerSize), opacity: 1, line: { width: 0 } },
+      marker: {
+        symbol: entry.symbol,
+        size: points.map(markerSize),
+        opacity: 1,
+        line: { width: 0 },
+      },
     });
   });
 }
@@ -40,66 +45,25 @@ export function tolerance(figure, board, entries) {
   const constant = board.constant_tolerance.map(([x, y]) => ({ x, y }));
   traces.unshift(trace(constant, { mode: "lines", line: DASHED }));
   const layout = {
-    xaxis: axis("Tolerance, as a share of the scale's span", { ...SHARE, nticks: 11, range: [0, 0.1] }),
+    xaxis: axis("Tolerance, as a share of the scale's span", {
+      ...SHARE,
+      nticks: 11,
+      range: [0, 0.1],
+    }),
     yaxis: shareAxis("Readings within it", heights(traces)),
   };
   plot(figure, traces, layout, legend(curves, constant.length && "best constant"));
 }
 
-/** The entries that no other beats on both axes, from left to right. */
-function frontier(entries, key) {
-  const leaders = [];
-  for (const entry of entries.toSorted((a, b) => a[key] - b[key] || b.score - a.score)) {
-    if (entry.ranked && entry.score > (leaders.at(-1)?.score ?? 0)) leaders.push(entry);
-  }
-  return leaders;
-}
-
-function tradeOff(figure, board, entries, key, title, format, tickStyle) {
-  const known = entries.filter((entry) => entry[key] > 0 && entry.score !== null);
-  if (!known.length) return false;
-  const leaders = frontier(known, key);
-  const edge = trace(
-    leaders.map((entry) => ({ x: entry[key], y: entry.score })),
-    { mode: "lines", line: { ...DASHED, shape: "hv" } },
-  );
-  const marks = known.toReversed().map((entry) => {
-    const hover = [entry.label, `${board.metric} ${percent(entry.score)}`, format(entry[key])];
-    const { colour, symbol, score, interval } = entry;
-    const [low, high] = interval ?? [score, score];
-    return trace([{ x: entry[key], y: score, hover, link: samplesLink(board, entry) }], {
-      mode: "markers",
-      marker: { color: colour, size: entry.plain ? 7 : 11, symbol: entry.ranked ? symbol : `${symbol}-open` },
-      error_y: { array: [high - score], arrayminus: [score - low], color: `${colour}70`, width: 0, thickness: 1.5 },
-    });
-  });
-
-  const places = known.map((entry) => Math.log10(entry[key]));
-  const [left, right] = [Math.min(...places) - 0.3, Math.max(...places) + 0.3];
-  const layout = {
-    xaxis: axis(title, { type: "log", range: [left, right], dtick: right - left > 2.5 ? 1 : "D2", minorloglabels: "complete", tickformat: "~g", ...tickStyle }),
-    yaxis: shareAxis(board.metric, known.map((entry) => entry.interval?.[1] ?? entry.score)),
-  };
-  // Grey points on the frontier matter too much to go unnamed.
-  const unnamed = leaders.filter((entry) => entry.plain);
-  layout.annotations = unnamed.map((entry) => ({
-    x: Math.log10(entry[key]), y: entry.score, text: asText(entry.label),
-    showarrow: false, xanchor: "left", xshift: 5, yshift: 9, font: { size: 11 },
-  }));
-  plot(figure, [edge, ...marks], layout, legend(known, leaders.length > 1 && "frontier"));
-}
-
-export const cost = (...given) =>
-  tradeOff(...given, "cost", "Cost per 1,000 readings", (amount) => `${dollars(amount)} per 1,000`, { tickprefix: "$" });
-
-export const latency = (...given) =>
-  tradeOff(...given, "latency", "Time per reading", seconds, { ticksuffix: " s" });
-
 export function severity(figure, board, entries) {
   const graded = [...new Set(entries.flatMap((entry) => [...entry.severities.keys()]))].sort();
   if (!graded.length) return false;
   const select = one("select", figure);
-  setOptions(select, graded.map((name) => [name, spaced(name) || "all disturbances"]), view.disturbance);
+  setOptions(
+    select,
+    graded.map((name) => [name, spaced(name) || "all disturbances"]),
+    view.disturbance,
+  );
   const condition = select.value;
   const curves = entries.filter((entry) => entry.severities.has(condition));
   const traces = lines(curves, (entry) =>
@@ -107,7 +71,10 @@ export function severity(figure, board, entries) {
       x: asText(level),
       y,
       hover: [entry.label, `${percent(y)} of ${count(n, "sample")} at severity ${level}`],
-      link: samplesLink(board, entry, { condition: level === "0" ? null : condition, severity: level }),
+      link: samplesLink(board, entry, {
+        condition: level === "0" ? null : condition,
+        severity: level,
+      }),
     })),
   );
   const levels = [...new Set(traces.flatMap((drawn) => drawn.x))].sort(byName);
@@ -124,21 +91,40 @@ export function confidence(figure, board, entries) {
   const traces = lines(curves, (entry) =>
     entry.confidence.map(([low, high, y, n]) => ({
       x: (low + high) / 2,
+      size: 4 + 12 * Math.sqrt(n / entry.attempts),
       y,
-      hover: [entry.label, `${percent(y)} of ${count(n, "sample")}`, `stating ${percent(low, 0)} to ${percent(high, 0)}`],
+      hover: [
+        entry.label,
+        `${percent(y)} of ${count(n, "sample")}`,
+        `stating ${percent(low, 0)} to ${percent(high, 0)}`,
+      ],
       link: samplesLink(board, entry, { confidence: `${low}-${high}` }),
     })),
   );
-  const layout = { xaxis: shareAxis("Stated confidence", [1]), yaxis: shareAxis(board.metric, [1]) };
+  const layout = {
+    xaxis: shareAxis("Stated confidence", [1]),
+    yaxis: shareAxis(board.metric, [1]),
+  };
   plot(figure, [diagonal(), ...traces], layout, legend(curves, "as sure as it is right"));
 }
 
-const diagonal = () => trace([{ x: 0, y: 0 }, { x: 1, y: 1 }], { mode: "lines", line: DASHED });
+const diagonal = () =>
+  trace(
+    [
+      { x: 0, y: 0 },
+      { x: 1, y: 1 },
+    ],
+    { mode: "lines", line: DASHED },
+  );
 
 /** The entry that a figure of one result shows, chosen in the figure's own select. */
 export function focused(figure, entries) {
   const select = one("select", figure);
-  setOptions(select, entries.map((entry) => [entry.label, entry.label]), view.focus);
+  setOptions(
+    select,
+    entries.map((entry) => [entry.label, entry.label]),
+    view.focus,
+  );
   return entries[select.selectedIndex];
 }
 
@@ -161,7 +147,11 @@ export function predicted(figure, board, entries) {
           x: place(sample.value, sample),
           y: place(value, sample),
           right: outcome === "right",
-          hover: [sample.id, `Label ${reading(sample.value, sample.unit)}`, `Read ${reading(value, sample.unit)}`],
+          hover: [
+            sample.id,
+            `Label ${reading(sample.value, sample.unit)}`,
+            `Read ${reading(value, sample.unit)}`,
+          ],
           link: fragment("samples", { sample: sample.id }),
         })),
     );
@@ -170,10 +160,13 @@ export function predicted(figure, board, entries) {
     { right: true, label: "right", colour: "#1f7fc4", symbol: "circle" },
   ];
   const traces = kinds.map(({ right, colour, symbol }) =>
-    trace(points.filter((point) => point.right === right), {
-      mode: "markers",
-      marker: { color: colour, symbol, size: points.length > 500 ? 4 : 6, opacity: 0.75 },
-    }),
+    trace(
+      points.filter((point) => point.right === right),
+      {
+        mode: "markers",
+        marker: { color: colour, symbol, size: points.length > 500 ? 4 : 6, opacity: 0.75 },
+      },
+    ),
   );
   const layout = scaled
     ? {
@@ -182,6 +175,11 @@ export function predicted(figure, board, entries) {
       }
     : { xaxis: axis("Label"), yaxis: axis("Reading") };
   const key = kinds.toReversed().map((kind) => el("li", {}, swatch(kind), kind.label));
-  const total = el("li", {}, count(points.length, "reading"), board.partial && ", from the samples on this page only");
+  const total = el(
+    "li",
+    {},
+    count(points.length, "reading"),
+    board.partial && ", from the samples on this page only",
+  );
   plot(figure, scaled ? [diagonal(), ...traces] : traces, layout, [key, total]);
 }

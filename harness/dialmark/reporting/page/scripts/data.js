@@ -18,9 +18,19 @@ for (const board of boards) {
     entry.severities = new Map(entry.severities);
   }
   for (const sample of board.samples) {
-    sample.answers = sample.answers.map(([result, repeat, outcome, value, state, error, cause, confidence]) => ({
-      result, repeat, outcome, value, state, error, cause, confidence,
-    }));
+    sample.answers = sample.answers.map(
+      ([result, repeat, outcome, value, state, error, cause, confidence, written]) => ({
+        result,
+        repeat,
+        outcome,
+        value,
+        state,
+        error,
+        cause,
+        confidence,
+        written,
+      }),
+    );
   }
 }
 
@@ -32,7 +42,11 @@ export const RESULT_FILTERS = ["model", "prompt", "where", "training"];
 /** Whether the filters above the tables let a result through. */
 export function isShown({ model, prompt, hosted, trained, constant }) {
   if (constant) return true; // every score needs it beside it
-  const terms = (view.model ?? "").toLowerCase().split(",").map((term) => term.trim()).filter(Boolean);
+  const terms = (view.model ?? "")
+    .toLowerCase()
+    .split(",")
+    .map((term) => term.trim())
+    .filter(Boolean);
   return (
     (!terms.length || terms.some((term) => model.toLowerCase().includes(term))) &&
     (!view.prompt || view.prompt === prompt) &&
@@ -43,11 +57,20 @@ export function isShown({ model, prompt, hosted, trained, constant }) {
 
 /** A board's entries that pass the filters, best first, each with its result and its look. */
 export function shownEntries(board) {
+  // While the looks go round, a result keeps its own in every view. After that the best get them.
+  const few = competitors.length <= LOOKS.length;
   return board.entries
     .map((entry) => ({ ...results[entry.result], ...entry }))
     .filter(isShown)
-    .map((entry, place) => ({ ...entry, ...(LOOKS[place] ?? PLAIN) }));
+    .map((entry, place) => ({
+      ...entry,
+      ...(LOOKS[few ? competitors.indexOf(entry.result) : place] ?? PLAIN),
+    }));
 }
+
+const competitors = [
+  ...new Set(boards.flatMap((board) => board.entries.map((entry) => entry.result))),
+];
 
 // Okabe and Ito's colours and two of Tol's. Colour never tells results apart alone.
 const LOOKS = [
@@ -74,7 +97,12 @@ export async function repliesOf(sample) {
   return attempts[sample.number % BUNDLE].map(({ error, calls }) => ({
     error,
     calls: calls.map(([prompt, text, stop, tokens, seconds, cost]) => ({
-      prompt: prompts[prompt], text, stop, tokens, seconds, cost,
+      prompt: prompts[prompt],
+      text,
+      stop,
+      tokens,
+      seconds,
+      cost,
     })),
   }));
 }

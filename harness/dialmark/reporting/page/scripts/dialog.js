@@ -1,6 +1,6 @@
 // One sample in full: every answer, and the prompts and replies behind it.
 
-import { answerText, causeTag, labelText, outcomeTag, photo, sampleTags, scale } from "answers";
+import { answerText, causeTag, conditionsText, labelText, outcomeTag, photo, scale } from "answers";
 import { currentBoard, repliesOf, results, shownEntries } from "data";
 import { el, fill, one } from "dom";
 import { dollars, percent, reading, resultName, seconds, swatch } from "format";
@@ -13,11 +13,16 @@ function facts(sample) {
     ["Label", el("strong", {}, labelText(sample))],
     ["Scale", range && `${reading(range[0])} to ${reading(range[1], unit)}`],
     ["Type", type],
+    ["Conditions", conditionsText(sample)],
     ["Question", question],
-    ["Check again", recheck],
+    ["Check the label", recheck && el("span", { class: "doubt" }, recheck)],
   ];
   const known = rows.filter(([, value]) => value);
-  return el("dl", { class: "facts" }, known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  return el(
+    "dl",
+    { class: "facts" },
+    known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]),
+  );
 }
 
 function step(call, index, calls) {
@@ -29,27 +34,41 @@ function step(call, index, calls) {
   ];
   const name = calls.length > 1 ? `Step ${index + 1} of ${calls.length}: ` : "";
   return [
-    call.prompt && el("details", {}, el("summary", { class: "note" }, `${name}prompt`), el("pre", {}, call.prompt)),
+    call.prompt &&
+      el(
+        "details",
+        {},
+        el("summary", { class: "note" }, `${name}prompt`),
+        el("pre", {}, call.prompt),
+      ),
     el("p", { class: "note" }, [`${name}reply`, ...details.filter(Boolean)].join(" · ")),
     el("pre", { class: "reply" }, call.text || el("em", { class: "muted" }, "empty")),
   ];
 }
 
 function exchange(attempt) {
-  if (!attempt) return el("p", { class: "note" }, "The page had no room for this sample's replies.");
+  if (!attempt)
+    return el("p", { class: "note" }, "The page had no room for this sample's replies.");
   return [attempt.calls.map(step), attempt.error && el("pre", {}, attempt.error)];
 }
 
 function answerRow(sample, answer, attempt, entries) {
   const entry = entries.get(answer.result);
-  const repeat = results[answer.result].repeats > 1 && el("span", { class: "note" }, `repeat ${answer.repeat + 1}`);
+  const repeat =
+    results[answer.result].repeats > 1 &&
+    el("span", { class: "note" }, `repeat ${answer.repeat + 1}`);
   const notes = [
-    answer.error !== null && `${answer.error > 10 ? "over 1,000%" : percent(answer.error)} of the span off`,
+    answer.written !== null && `written as ${answer.written}`,
+    answer.error !== null &&
+      `${answer.error > 10 ? "over 1,000%" : percent(answer.error)} of the span off`,
     answer.confidence !== null && `stated confidence ${percent(answer.confidence, 0)}`,
   ].filter(Boolean);
   return el(
     "details",
-    { class: "answer", open: entries.size === 1 || [view.result, view.versus].includes(entry.label) },
+    {
+      class: "answer",
+      open: entries.size === 1 || [view.result, view.versus].includes(entry.label),
+    },
     el(
       "summary",
       {},
@@ -58,7 +77,12 @@ function answerRow(sample, answer, attempt, entries) {
       sample.state === null ? scale(sample, [answer], entries, { withEnds: false }) : el("span"),
       el("span", { class: "row" }, outcomeTag(answer), causeTag(answer)),
     ),
-    el("div", { class: "stack" }, notes.length > 0 && el("p", { class: "note" }, notes.join(" · ")), exchange(attempt)),
+    el(
+      "div",
+      { class: "stack" },
+      notes.length > 0 && el("p", { class: "note" }, notes.join(" · ")),
+      exchange(attempt),
+    ),
   );
 }
 
@@ -73,13 +97,19 @@ async function drawDialog() {
   const shown = shownEntries(board);
   const entries = new Map(shown.map((entry) => [entry.result, entry]));
   const answers = sample.answers.filter((answer) => entries.has(answer.result));
-  const rows = answers.map((answer) => answerRow(sample, answer, attempts?.[sample.answers.indexOf(answer)], entries));
-  const about = el("div", { class: "stack" }, facts(sample), el("p", { class: "row" }, sampleTags(sample)), scale(sample, answers, entries));
+  const rows = answers.map((answer) =>
+    answerRow(sample, answer, attempts?.[sample.answers.indexOf(answer)], entries),
+  );
+  const about = el("div", { class: "stack" }, facts(sample), scale(sample, answers, entries));
+  const hint = el("p", { class: "note hint" }, "Open an answer for its prompts and replies.");
   one("h3", dialog).textContent = sample.id;
-  fill(one(".body", dialog), el("div", { class: "overview" }, photo(sample), about), rows);
+  fill(one(".body", dialog), el("div", { class: "overview" }, photo(sample), about), hint, rows);
 
   const ids = selectSamples(board, shown).map((match) => match.sample.id);
-  for (const [button, move] of [[one("#previous"), -1], [one("#next"), 1]]) {
+  for (const [button, move] of [
+    [one("#previous"), -1],
+    [one("#next"), 1],
+  ]) {
     const neighbour = ids.includes(sample.id) && ids[ids.indexOf(sample.id) + move];
     button.disabled = !neighbour;
     button.onclick = () => update({ sample: neighbour });
@@ -90,7 +120,7 @@ async function drawDialog() {
 export function bindDialog() {
   const dialog = one("#sample");
   one("#close").onclick = () => dialog.close();
-  dialog.onclick = ({ target }) => target === dialog && dialog.close();
+  dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close()); // the backdrop
   dialog.onclose = () => view.sample && !dialog.open && update({ sample: null });
   document.addEventListener("keydown", ({ key, altKey, metaKey }) => {
     if (!dialog.open || altKey || metaKey) return;

@@ -21,6 +21,9 @@ export function fill(node, ...children) {
 
 /** Give a select its `[value, text]` options and choose one, or else the first. */
 export function setOptions(select, options, chosen) {
-  fill(select, options.map(([value, text]) => el("option", { value }, text)));
+  fill(
+    select,
+    options.map(([value, text]) => el("option", { value }, text)),
+  );
   if (options.some(([value]) => value === chosen)) select.value = chosen;
 }

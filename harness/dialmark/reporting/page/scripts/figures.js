@@ -5,26 +5,33 @@ import { RESULT_FILTERS, currentBoard, shownEntries } from "data";
 import { all, one } from "dom";
 import { count } from "format";
 import * as grids from "grids";
+import * as tradeoffs from "tradeoffs";
 import { watch } from "view";
 
-const FIGURES = { ...charts, ...grids };
+const FIGURES = { ...charts, ...grids, ...tradeoffs };
 
 function drawFigures() {
   const board = currentBoard();
   const entries = shownEntries(board);
   const hidden = board.entries.length - entries.length;
   one("#charts-note").textContent =
-    `Scores are ${board.metric}. A click on a point or a cell shows the samples behind it.` +
+    `The score is ${board.metric}. A click on a point or a cell shows the samples behind it.` +
     (hidden ? ` The leaderboard's filters hide ${count(hidden, "result")}.` : "");
 
   const figures = all("[data-figure]");
   for (const figure of figures) {
-    figure.hidden = !entries.length || FIGURES[figure.dataset.figure](figure, board, entries) === false;
+    figure.hidden =
+      !entries.length || FIGURES[figure.dataset.figure](figure, board, entries) === false;
   }
-  const needs = figures.filter((figure) => figure.hidden && figure.dataset.needs).map((figure) => figure.dataset.needs);
+  const needs = figures
+    .filter((figure) => figure.hidden && figure.dataset.needs)
+    .map((figure) => figure.dataset.needs);
+  const more = needs.length
+    ? `More charts appear with ${new Intl.ListFormat("en").format(needs)}.`
+    : "";
   one("#undrawn").textContent = !entries.length
     ? "No result matches the filters."
-    : needs.length ? `More charts appear with ${new Intl.ListFormat("en").format(needs)}.` : "";
+    : `${board.cut} ${more}`.trim();
 }
 
 export function bindFigures() {

@@ -8,7 +8,8 @@ const significant = (value, digits) =>
 
 export const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-export const dollars = (amount) => `$${significant(amount, 3)}`;
+export const dollars = (amount) =>
+  `$${amount >= 0.1 && amount < 1 ? amount.toFixed(2) : significant(amount, 3)}`;
 export const seconds = (time) => `${significant(time, 3)} s`;
 export const spaced = (name) => name.replaceAll("_", " ");
 export const byName = new Intl.Collator("en", { numeric: true }).compare;
@@ -25,5 +26,11 @@ export const swatch = ({ colour, symbol }) =>
 /** A result's model, and what tells it from that model's other results. */
 export function resultName(index) {
   const { model, variant } = results[index];
-  return el("span", { class: "name" }, model, " ", variant && el("span", { class: "muted" }, variant));
+  return el(
+    "span",
+    { class: "name" },
+    model,
+    " ",
+    variant && el("span", { class: "muted" }, variant),
+  );
 }

@@ -1,6 +1,6 @@
 // The samples section: its filters, and a page of cards.
 
-import { answerText, causeTag, labelText, outcomeTag, photo, sampleTags, scale } from "answers";
+import { answerText, causeTag, conditionsText, labelText, outcomeTag, photo, scale } from "answers";
 import { RESULT_FILTERS, causes, currentBoard, outcomes, shownEntries } from "data";
 import { el, fill, one, setOptions } from "dom";
 import { count, spaced, swatch } from "format";
@@ -25,12 +25,27 @@ function drawFilters(board, entries) {
   const conditions = [...new Set(board.samples.flatMap((sample) => sample.conditions))].sort();
   const doubted = board.samples.filter((sample) => sample.recheck !== null).length;
 
-  offer("result", "All results", entries.map((entry) => [entry.label, entry.label]));
-  offer("status", "Any status", [...occurring(outcomes, "outcomes"), ["invalid", "any invalid reply"]]);
-  offer("condition", "Any condition", conditions.length > 1 ? conditions.map((name) => [name, spaced(name)]) : []);
+  offer(
+    "result",
+    "All results",
+    entries.map((entry) => [entry.label, entry.label]),
+  );
+  offer("status", "Any status", [
+    ...occurring(outcomes, "outcomes"),
+    ["invalid", "any invalid reply"],
+  ]);
+  offer(
+    "condition",
+    "Any condition",
+    conditions.length > 1 ? conditions.map((name) => [name, spaced(name)]) : [],
+  );
   offer("cause", "Any cause", occurring(causes, "causes"));
   const rivals = entries.filter((entry) => entries.length > 1 && entry.label !== view.result);
-  offer("versus", "Disagrees with…", rivals.map((entry) => [entry.label, `Disagrees with ${entry.label}`]));
+  offer(
+    "versus",
+    "Disagrees with…",
+    rivals.map((entry) => [entry.label, `Disagrees with ${entry.label}`]),
+  );
   offer("recheck", "All labels", doubted ? [["yes", `Labels to check again (${doubted})`]] : []);
 
   const chip = (key) => el("button", { "data-view": key, value: "" }, `${key}: ${view[key]} ×`);
@@ -42,24 +57,42 @@ function card({ sample, answers: matched }, entries) {
   const answers = sample.answers.filter((answer) => entries.has(answer.result));
   const picked = view.result || entries.size === 1 ? [matched[0]] : [];
   picked.push(answers.find((answer) => entries.get(answer.result).label === view.versus));
-  const verdicts = picked.filter(Boolean).map((answer) =>
-    el("p", { class: "row" }, swatch(entries.get(answer.result)), answerText(answer, sample), outcomeTag(answer), causeTag(answer)),
-  );
+  const verdicts = picked
+    .filter(Boolean)
+    .map((answer) =>
+      el(
+        "p",
+        { class: "row" },
+        swatch(entries.get(answer.result)),
+        answerText(answer, sample),
+        outcomeTag(answer),
+        causeTag(answer),
+      ),
+    );
   const right = answers.filter((answer) => answer.outcome === "right").length;
   const scored = answers.filter((answer) => answer.outcome !== "error").length;
   const picture = photo(sample);
   return el(
     "a",
-    { class: "card sample", href: fragment("samples", { board: currentBoard().id, sample: sample.id }) },
+    {
+      class: "card sample",
+      href: fragment("samples", { board: currentBoard().id, sample: sample.id }),
+    },
     picture && el("div", { class: "photo" }, picture),
+    sample.recheck !== null && el("span", { class: "tag bad flag" }, "check the label"),
     el(
       "div",
       { class: "about" },
-      el("p", { class: "row spread" }, el("strong", {}, labelText(sample)), answers.length > 1 && el("span", { class: "note" }, `${right} of ${scored} right`)),
+      el(
+        "p",
+        { class: "row spread" },
+        el("strong", {}, labelText(sample)),
+        answers.length > 1 && el("span", { class: "note" }, `${right} of ${scored} right`),
+      ),
       scale(sample, answers, entries),
       verdicts,
-      el("p", { class: "row" }, sampleTags(sample)),
-      el("p", { class: "note id" }, sample.id),
+      el("p", { class: "note brief" }, conditionsText(sample)),
+      el("p", { class: "note brief id" }, sample.id),
     ),
   );
 }
@@ -73,14 +106,26 @@ function drawGallery() {
   const pages = Math.max(1, Math.ceil(matches.length / PAGE_SIZE));
   const page = Math.min(pages, Math.max(1, Number.parseInt(view.page) || 1));
   const byResult = new Map(entries.map((entry) => [entry.result, entry]));
-  const cards = matches.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map((match) => card(match, byResult));
-  fill(one("#gallery"), cards.length ? cards : el("p", { class: "empty" }, "No sample matches the filters."));
-  fill(one("#samples .legend"), board.kind === "continuous" && el("li", {}, el("i", { class: "truth" }), "label"), legend(entries));
+  const cards = matches
+    .slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE)
+    .map((match) => card(match, byResult));
+  fill(
+    one("#gallery"),
+    cards.length ? cards : el("p", { class: "empty" }, "No sample matches the filters."),
+  );
+  fill(
+    one("#samples .legend"),
+    board.kind === "continuous" && el("li", {}, el("i", { class: "truth" }), "label"),
+    legend(entries),
+  );
   one("#matches").textContent = count(matches.length, "sample");
 
   one("#pager").hidden = pages === 1;
   one("#pager span").textContent = `Page ${page} of ${pages}`;
-  for (const [button, target] of [[one("#earlier"), page - 1], [one("#later"), page + 1]]) {
+  for (const [button, target] of [
+    [one("#earlier"), page - 1],
+    [one("#later"), page + 1],
+  ]) {
     button.disabled = target < 1 || target > pages;
     button.onclick = () => {
       update({ page: target }, { to: "samples", step: true });

@@ -7,28 +7,47 @@ import { el, fill, one } from "dom";
 import { percent, points, resultName, spaced } from "format";
 
 const header = (text, meaning) =>
-  el("th", { scope: "col" }, meaning ? el("span", { "data-tip": meaning, tabindex: 0 }, text) : text);
+  el(
+    "th",
+    { scope: "col" },
+    meaning ? el("span", { "data-tip": meaning, tabindex: 0 }, text) : text,
+  );
 
 function drawGrid(figure, headers, rows) {
-  const body = rows.map(([name, ...cells]) => el("tr", {}, el("th", { scope: "row" }, name), cells));
+  const body = rows.map(([name, ...cells]) =>
+    el("tr", {}, el("th", { scope: "row" }, name), cells),
+  );
   fill(one("table", figure), el("thead", {}, el("tr", {}, headers)), el("tbody", {}, body));
 }
 
 const heatCell = (tone, heat, href, ...content) =>
-  el("td", { class: `heat ${tone}`, style: `--heat: ${percent(heat, 0)}` }, el("a", { href }, content));
+  el(
+    "td",
+    { class: `heat ${tone}`, style: `--heat: ${percent(heat, 0)}` },
+    el("a", { href }, content),
+  );
 
 const blankCell = () => el("td", { class: "blank" }, "·");
 
 export function conditions(figure, board, entries) {
   const names = [...new Set(entries.flatMap((entry) => [...entry.conditions.keys()]))];
   if (names.length < 2) return false;
-  const scores = entries.flatMap((entry) => [...entry.conditions.values()].map(({ score }) => score));
+  names.sort((a, b) => (b === "normal") - (a === "normal")); // the others are read against it
+  const scores = entries.flatMap((entry) =>
+    [...entry.conditions.values()].map(({ score }) => score),
+  );
   const top = scores.reduce((a, b) => Math.max(a, b), 0.1);
   const cell = (entry, condition) => {
     if (!entry.conditions.has(condition)) return blankCell();
     const { score, n } = entry.conditions.get(condition);
     const link = samplesLink(board, entry, { condition });
-    return heatCell("good", score / top, link, percent(score, 0), el("small", {}, `of ${n.toLocaleString("en")}`));
+    return heatCell(
+      "good",
+      score / top,
+      link,
+      percent(score, 0),
+      el("small", {}, `of ${n.toLocaleString("en")}`),
+    );
   };
   drawGrid(
     figure,
@@ -40,7 +59,9 @@ export function conditions(figure, board, entries) {
 export function failures(figure, board, entries) {
   const columns = (field, filter, terms) =>
     Object.entries(terms)
-      .filter(([key]) => !["right", "wrong"].includes(key) && entries.some((entry) => entry[field][key]))
+      .filter(
+        ([key]) => !["right", "wrong"].includes(key) && entries.some((entry) => entry[field][key]),
+      )
       .map(([key, term]) => ({ field, filter, key, ...term }));
   const groups = [
     ["No valid answer", columns("outcomes", "status", outcomes)],
@@ -58,14 +79,20 @@ export function failures(figure, board, entries) {
   };
   drawGrid(
     figure,
-    [header("Result"), header("Samples"), shown.map(({ label, meaning }) => header(label, meaning))],
+    [
+      header("Result"),
+      header("Samples"),
+      shown.map(({ label, meaning }) => header(label, meaning)),
+    ],
     entries.map((entry) => [
       resultName(entry.result),
       el("td", { class: "muted" }, entry.attempts.toLocaleString("en")),
       shown.map((column) => cell(entry, column)),
     ]),
   );
-  const titles = groups.map(([title, group]) => el("th", { colspan: group.length, class: "group" }, title));
+  const titles = groups.map(([title, group]) =>
+    el("th", { colspan: group.length, class: "group" }, title),
+  );
   one("thead", figure).prepend(el("tr", {}, el("td"), el("td"), titles));
 }
 
@@ -94,7 +121,9 @@ export function prompts(figure, board, entries) {
   const byResult = new Map(entries.map((entry) => [entry.result, entry]));
   const pairs = board.pairs.filter(({ htp, cot }) => byResult.has(htp) && byResult.has(cot));
   if (!pairs.length) return false;
-  const reach = 1.1 * Math.max(0.02, ...pairs.flatMap((pair) => (pair.interval ?? [pair.difference]).map(Math.abs)));
+  const reach =
+    1.1 *
+    Math.max(0.02, ...pairs.flatMap((pair) => (pair.interval ?? [pair.difference]).map(Math.abs)));
   const at = (difference) => percent(0.5 + difference / reach / 2);
 
   const row = ({ name, htp, cot, scores, difference, interval, p, clear }) => {
@@ -113,19 +142,26 @@ export function prompts(figure, board, entries) {
     );
     return [
       name,
-      sides.map((side, index) => el("td", {}, el("a", { href: samplesLink(board, side) }, percent(scores[index])))),
       el("td", { class: "wide" }, bar),
-      el("td", {}, points(difference), interval && el("small", {}, `${points(low)} to ${points(high)}`)),
+      el(
+        "td",
+        {},
+        points(difference),
+        interval && el("small", {}, `${points(low)} to ${points(high)}`),
+      ),
       el("td", { class: clear ? "" : "muted" }, p),
+      sides.map((side, index) =>
+        el("td", {}, el("a", { href: samplesLink(board, side) }, percent(scores[index]))),
+      ),
     ];
   };
   const headers = [
     header("Model"),
-    header("HTP", "One structured call."),
-    header("CoT", "Three calls in a chain."),
-    header("← CoT better · HTP better →"),
+    header("← CoT ahead · HTP ahead →"),
     header("Difference", "HTP minus CoT in percentage points, with its 95% interval."),
     header("p", "From a paired permutation test. Below 0.05, chance is an unlikely explanation."),
+    header("HTP", "One structured call."),
+    header("CoT", "Three calls in a chain."),
   ];
   drawGrid(figure, headers, pairs.map(row));
 }

@@ -14,7 +14,7 @@ export const asText = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 export const axis = (title, options) => ({
-  title: { text: asText(title), standoff: 10 },
+  title: { text: asText(title), standoff: 10, font: { size: 12 } },
   gridcolor: RULE,
   zeroline: false,
   fixedrange: true,
@@ -46,7 +46,9 @@ export const trace = (points, style) => ({
 export function legend(entries, ...others) {
   const plain = entries.filter((entry) => entry.plain).length;
   return [
-    entries.filter((entry) => !entry.plain).map((entry) => el("li", {}, swatch(entry), entry.label)),
+    entries
+      .filter((entry) => !entry.plain)
+      .map((entry) => el("li", {}, swatch(entry), entry.label)),
     plain > 0 && el("li", {}, swatch(PLAIN), `${plain} more`),
     others.filter(Boolean).map((text) => el("li", {}, el("i", { class: "dash" }), text)),
   ];
@@ -59,16 +61,24 @@ function draw(canvas, traces, layout) {
   const font = { family: getComputedStyle(canvas).fontFamily, size: 12 };
   const common = {
     font,
+    width: canvas.clientWidth,
+    height: canvas.clientHeight,
     margin: { l: 8, r: 16, t: 8, b: 8 },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     showlegend: false,
     hovermode: "closest",
     dragmode: false,
-    hoverlabel: { align: "left", bgcolor: "#191d23", bordercolor: "#626b77", font: { ...font, color: "#fff" } },
+    hoverlabel: {
+      align: "left",
+      bgcolor: "#191d23",
+      bordercolor: "#626b77",
+      font: { ...font, color: "#fff" },
+    },
   };
-  Plotly.react(canvas, traces, { ...common, ...layout }, { displayModeBar: false, responsive: true });
-  if (isNew) canvas.on("plotly_click", ({ points }) => points[0].customdata && follow(points[0].customdata));
+  Plotly.react(canvas, traces, { ...common, ...layout }, { displayModeBar: false });
+  if (isNew)
+    canvas.on("plotly_click", ({ points }) => points[0].customdata && follow(points[0].customdata));
 }
 
 const waiting = new WeakMap();
@@ -79,10 +89,16 @@ const onScreen = new IntersectionObserver((sightings) => {
   }
 });
 
+// A chart's width follows the window, and also which of its neighbours are shown.
+const resized = new ResizeObserver((changes) =>
+  changes.forEach(({ target }) => onScreen.observe(target)),
+);
+
 /** Draw a figure's chart once the reader can see it. */
 export function plot(figure, traces, layout, legendItems) {
   fill(one(".legend", figure), legendItems);
   const canvas = one(".plot", figure);
   waiting.set(canvas, [traces, layout]);
   onScreen.observe(canvas);
+  resized.observe(canvas);
 }

@@ -9,7 +9,10 @@ import { update, view, watch } from "view";
 function sortRows(table, order) {
   const descending = order.startsWith("-");
   const headers = all("thead th", table);
-  const column = Math.max(0, headers.findIndex((th) => th.dataset.key === order.replace(/^-/, "")));
+  const column = Math.max(
+    0,
+    headers.findIndex((th) => th.dataset.key === order.replace(/^-/, "")),
+  );
   for (const th of headers) th.removeAttribute("aria-sort");
   headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
 
@@ -31,7 +34,9 @@ function drawBoard(board, sortKey, columnsKey) {
   }
   const rows = all("tbody tr", chosen);
   for (const row of rows) row.hidden = !isShown(results[row.dataset.result]);
-  one(".empty", board).hidden = rows.some((row) => !row.hidden && !results[row.dataset.result].constant);
+  one(".empty", board).hidden = rows.some(
+    (row) => !row.hidden && !results[row.dataset.result].constant,
+  );
   sortRows(chosen, view[sortKey] ?? "rank");
 }
 
@@ -46,6 +51,9 @@ export function bindTables() {
         update({ [keys[0]]: (descending ? "-" : "") + th.dataset.key });
       };
     }
-    watch((key) => keys.includes(key) || RESULT_FILTERS.includes(key), () => drawBoard(board, ...keys));
+    watch(
+      (key) => keys.includes(key) || RESULT_FILTERS.includes(key),
+      () => drawBoard(board, ...keys),
+    );
   }
 }

@@ -4,8 +4,17 @@ import { all } from "dom";
 
 // A link to samples starts from none of these, and keeps the rest of the view.
 export const SAMPLE_FILTERS = [
-  "result", "status", "cause", "condition", "severity", "label", "answer", "confidence",
-  "versus", "recheck", "search",
+  "result",
+  "status",
+  "cause",
+  "condition",
+  "severity",
+  "label",
+  "answer",
+  "confidence",
+  "versus",
+  "recheck",
+  "search",
 ];
 
 const listeners = [];
@@ -28,7 +37,11 @@ export const cleared = (keys) => Object.fromEntries(keys.map((key) => [key, null
 export function watch(matters, draw) {
   let drawn;
   const listener = () => {
-    const current = JSON.stringify(Object.entries(view).filter(([key]) => matters(key)).sort());
+    const current = JSON.stringify(
+      Object.entries(view)
+        .filter(([key]) => matters(key))
+        .sort(),
+    );
     if (current !== drawn) draw();
     drawn = current;
   };

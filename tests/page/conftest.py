@@ -1,0 +1,58 @@
+import os
+import shutil
+from itertools import count
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from dialmark.reporting.page import write_page
+from dialmark.scoring import score_results
+
+expect.set_options(timeout=30_000)  # drawing charts is slow on a busy machine
+
+
+# Not for the whole session: while Playwright is up, `asyncio.run` fails in other tests.
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    """Scores some results and returns the path of their page."""
+    folder, numbers = tmp_path_factory.mktemp("pages"), count()
+
+    def build(results, photos=True):
+        path = folder / f"{next(numbers)}.html"
+        write_page(score_results(results), path, photos)
+        return path
+
+    return build
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page. The test fails if the page logs anything, throws or asks for a resource."""
+    faults, contexts = [], []
+
+    def visit(path, fragment="", *, width=1280, height=720, **options):
+        context = browser.new_context(viewport={"width": width, "height": height}, **options)
+        contexts.append(context)
+        page = context.new_page()
+        own = (path.as_uri(), "data:")
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
+        page.goto(path.as_uri() + fragment)
+        if options.get("java_script_enabled", True):
+            page.wait_for_selector("body.live")
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert not faults

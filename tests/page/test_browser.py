@@ -1,0 +1,243 @@
+"""The page in a real Chromium. `visit` also fails a test on a console message or a request."""
+
+import csv
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from dialmark.store.records import Call, Setup
+from support.leaderboards import COT, gauge, scripted, switch, tagged, thumbnails, truth
+
+CONDITIONS = [("normal", "0"), ("blur", "1"), ("blur", "2"), ("low_light", "1")]
+GAUGES = [
+    gauge(n, conditions=(CONDITIONS[n % 4][0],), extra={"severity": CONDITIONS[n % 4][1]})
+    for n in range(40)
+]
+SWITCHES = [switch(n) for n in range(20)]
+SAMPLES = [*GAUGES, *SWITCHES]
+BY_RANK = ["big htp", "small htp", "big cot", "geometry"]
+
+
+def answers(right, wrong):
+    """The first `right` gauges and all switches are read right, but for a mislabelled gauge-39."""
+    readings = [truth(s) if n < right else wrong(s) for n, s in enumerate(GAUGES[:-1])]
+    return [*readings, "77 bar", *map(truth, SWITCHES)]
+
+
+@pytest.fixture(scope="module")
+def plant(build, tmp_path_factory):
+    photos = thumbnails(tmp_path_factory.mktemp("photos"), SAMPLES)
+    htp = [
+        Call(f"<confidence>0.9</confidence><result>{a}</result>", cost=0.004, seconds=2)
+        for a in answers(36, lambda s: "unknown")
+    ]
+    cot = [
+        tuple(
+            Call(text, prompt) for prompt, text in zip(COT, ["A gauge.", "Either.", a], strict=True)
+        )
+        for a in answers(20, lambda s: f"{100 - s.value} bar")
+    ]
+    small = [tagged(a, cost=0.0005, seconds=9) for a in answers(35, lambda s: f"{s.value + 3} bar")]
+    small[41] = tagged("OFF", cost=0.0005, seconds=9)
+    geometry = Setup("geometry", "-", "geometry", reads_switches=False, trained=True)
+    return build(
+        [
+            scripted(Setup("big", "htp", "openai", hosted=True), SAMPLES, htp, thumbnails=photos),
+            scripted(Setup("big", "cot", "openai", hosted=True), SAMPLES, cot),
+            scripted(Setup("small", "htp", "openai", hosted=True), SAMPLES, small),
+            scripted(geometry, SAMPLES, answers(8, lambda s: "unknown")),
+        ]
+    )
+
+
+def gauges(page):
+    return page.locator(".board").first
+
+
+def models(page):
+    return gauges(page).locator("tbody tr:visible:not(.reference) th a").all_inner_texts()
+
+
+def shown(page):
+    return sorted(page.locator(".sample .id").all_inner_texts())
+
+
+def stripped(texts):
+    return [text.strip() for text in texts]
+
+
+def figure(page, name):
+    found = page.locator(f"[data-figure={name}]")
+    found.scroll_into_view_if_needed()
+    return found
+
+
+def test_sorting_by_pointer_and_keyboard_survives_a_reload(visit, plant):
+    page = visit(plant)
+    assert stripped(models(page)) == BY_RANK
+    cost = gauges(page).get_by_role("button", name="Cost per 1,000")
+    cost.click()
+    assert stripped(models(page)) == ["geometry", "small htp", "big htp", "big cot"]
+    cost.press("Enter")
+    dearest_first = ["big htp", "small htp", "geometry", "big cot"]  # no price stays last
+    assert stripped(models(page)) == dearest_first
+    page.reload()
+    expect(gauges(page).locator("[aria-sort=descending]")).to_have_text("Cost per 1,000")
+    assert stripped(models(page)) == dearest_first
+
+
+def test_filters_reach_the_tables_and_the_charts(visit, plant):
+    page = visit(plant)
+    page.get_by_label("Filter by model").fill("GEO, small")
+    assert stripped(models(page)) == ["small htp", "geometry"]
+    expect(page.locator("[data-figure=conditions] tbody tr")).to_have_count(2)
+    page.get_by_label("Filter by model").fill("")
+    page.get_by_label("Prompt", exact=True).select_option("cot")
+    assert models(page) == ["big cot"]
+    page.get_by_label("Local or hosted").select_option("local")
+    expect(gauges(page).get_by_text("No result matches")).to_be_visible()
+    page.get_by_label("Prompt", exact=True).select_option("")
+    assert stripped(models(page)) == ["geometry"]
+    page.get_by_label("Local or hosted").select_option("")
+    page.get_by_label("Zero-shot or trained").select_option("zero-shot")
+    assert models(page) == BY_RANK[:3]
+
+
+def test_columns_switch_explain_themselves_and_download(visit, plant):
+    page = visit(plant)
+    gauges(page).get_by_role("button", name="DialBench").click()
+    headers = gauges(page).locator("thead th:visible").all_inner_texts()
+    assert headers == ["Rank", "Model", "Acc-ε", "Acc-θ", "Ref", "Rel", "Coverage"]
+    gauges(page).get_by_role("button", name="Acc-ε").focus()
+    expect(page.get_by_role("tooltip")).to_contain_text("within 1% of the span")
+    with page.expect_download() as download:
+        gauges(page).get_by_text("Download CSV").click()
+    best = next(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    assert (best["model"], float(best["acc_eps"])) == ("big", 0.9)
+
+
+def test_every_chart_is_drawn_and_a_point_leads_to_its_samples(visit, plant):
+    page = visit(plant)
+    assert page.evaluate("'Plotly' in window") is False  # the tables don't wait for it
+    for name in ["tolerance", "predicted", "severity", "confidence", "latency", "cost"]:
+        expect(figure(page, name).locator(".point").first).to_be_attached()
+    drawn = figure(page, "cost").locator(".plot").evaluate("e => e.data.map(t => [t.x, t.y])")
+    costs, scores = drawn[0]  # the frontier
+    assert (costs[:2], scores[:2]) == (pytest.approx([0.5, 4]), [0.875, 0.9])
+    point = figure(page, "cost").locator(".point").first.bounding_box()
+    centre = (point["x"] + point["width"] / 2, point["y"] + point["height"] / 2)
+    page.mouse.move(*centre)
+    expect(figure(page, "cost").locator(".hovertext")).to_contain_text("small / htp")
+    page.mouse.click(*centre)
+    expect(page.get_by_label("Result", exact=True)).to_have_value("small / htp")
+    expect(page.locator("#samples")).to_be_in_viewport()
+
+
+def test_cells_lead_to_exactly_their_samples_and_back(visit, plant):
+    page = visit(plant)
+    gauges(page).locator("tr:visible", has_text="big htp").get_by_text("92.5%").click()  # coverage
+    assert shown(page) == ["gauge-36", "gauge-37", "gauge-38"]
+    page.locator("[data-figure=conditions] tbody a", has_text="of 20").first.click()
+    assert shown(page) == sorted(s.id for s in GAUGES if s.conditions == ("blur",))
+    page.go_back()
+    expect(page.locator(".sample")).to_have_count(3)
+    page.locator("[data-figure=prompts] .difference").click()
+    assert shown(page) == [f"gauge-{n}" for n in range(20, 36)]
+    expect(page.locator("[data-figure=prompts] tbody")).to_contain_text("+40.0")
+    page.locator("#charts").get_by_role("button", name="Switches").click()
+    page.locator("[data-figure=confusion] select").select_option("small / htp")
+    page.locator("[data-figure=confusion] .heat.bad a").click()
+    assert shown(page) == ["switch-1"]
+
+
+def test_samples_filter_sort_and_page(visit, plant):
+    page = visit(plant, "#samples")
+    samples = page.locator("#samples")
+    expect(page.locator(".sample").first).to_contain_text("check the label")
+    samples.get_by_role("button", name="Next").click()
+    expect(page.locator(".sample")).to_have_count(16)
+    samples.get_by_label("Labels to check again").select_option("yes")
+    assert shown(page) == ["gauge-39"]
+    samples.get_by_text("Clear filters").click()
+    samples.get_by_label("Result", exact=True).select_option("big / cot")
+    samples.get_by_label("Cause").select_option("backwards")
+    samples.get_by_label("Condition").select_option("low_light")
+    samples.get_by_label("Order").select_option("smallest")
+    by_error = [f"gauge-{n}" for n in (35, 31, 27, 23)]
+    assert page.locator(".sample .id").all_inner_texts() == by_error
+
+
+def test_a_sample_opens_by_keyboard_with_each_step_of_the_chain(visit, plant):
+    page = visit(plant, "#samples?order=id")
+    page.locator(".sample").nth(2).press("Enter")
+    dialog = page.get_by_role("dialog", name="gauge-2")
+    expect(dialog.locator("img")).to_have_js_property("naturalWidth", 256)
+    chain = dialog.locator(".answer", has_text="big cot")
+    chain.locator("summary").first.press("Enter")
+    assert chain.locator(".reply").all_inner_texts() == ["A gauge.", "Either.", "2.5 bar"]
+    chain.get_by_text("Step 2 of 3: prompt").click()
+    expect(chain.get_by_text(COT[1])).to_be_visible()
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_role("dialog", name="gauge-3")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("dialog", name="gauge-3")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page).to_have_url(re.compile(r"#samples\?order=id&board=0$"))
+
+
+def test_markup_stays_text_everywhere(visit, build):
+    markup = "<b id=x>%{y}&amp;</b></script><!--<img src=x onerror=alert(1)>{{7*7}}"
+    samples = [gauge(1, id=markup, conditions=(markup,), type=markup), gauge(2), switch(3)]
+    reply = Call(f"{markup}<result>1.5</result>", markup, cost=0.1)
+    setups = [Setup(markup, "htp", settings={markup: markup}), Setup("=1+1", "htp")]
+    page = visit(build([scripted(s, samples, [reply] * 3, dataset=markup) for s in setups]))
+    assert f"{markup} htp" in models(page)
+    plot = figure(page, "predicted").locator(".plot")
+    expect(plot.locator(".point").first).to_be_attached()
+    plot.evaluate("e => Plotly.Fx.hover(e, [{curveNumber: 2, pointNumber: 0}])")
+    expect(plot.locator(".hovertext")).to_contain_text(markup)
+    page.locator(".sample", has_text="onerror").click()
+    expect(page.locator(".reply").first).to_have_text(reply.text)
+    assert page.locator("#x, [onerror]").count() == 0
+
+
+ONE = Setup("only", "htp", "transformers")
+ODD_PAGES = {
+    "one result": [scripted(ONE, SAMPLES, list(map(truth, SAMPLES)))],
+    "switches only": [scripted(ONE, SWITCHES, ["ON"] * 20)],
+    "all zeros": [scripted(ONE, SAMPLES, [""] * 60)],
+    "no replies": [scripted(ONE, SAMPLES, [None] * 60)],
+    "no ranges": [scripted(ONE, [gauge(1, range_min=None, range_max=None)], ["1e300"])],
+    "forty results with long names": [
+        scripted(Setup(f"{'very' * 20}-{n}", "htp"), GAUGES[:4], [f"{n}"] * 4) for n in range(40)
+    ],
+}
+
+
+@pytest.mark.parametrize("results", ODD_PAGES.values(), ids=ODD_PAGES)
+def test_odd_pages_work_on_a_phone(visit, build, results):
+    page = visit(build(results), "#charts", width=360, height=3000, color_scheme="dark")
+    for plot in page.locator(".plot:visible").all():
+        plot.scroll_into_view_if_needed()
+        expect(plot.locator("svg").first).to_be_attached()
+    page.locator(".sample").first.click()
+    expect(page.locator(".answer")).to_have_count(len(results))
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert not re.search(r"NaN|undefined|null|None|false|Infinity", page.inner_text("body"))
+
+
+def test_theme_follows_the_system_until_switched(visit, plant):
+    page = visit(
+        plant, "#nowhere?board=9&page=x&sort-0=x&columns-0=x&sample=x", color_scheme="dark"
+    )
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 20, 24)")
+    page.get_by_label("Switch between light and dark").click()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(247, 247, 245)")
+
+
+def test_the_answer_and_the_tables_need_no_script(visit, plant):
+    page = visit(plant, java_script_enabled=False)
+    expect(page.locator(".verdict").first).to_contain_text("90.0%")
+    assert stripped(models(page)) == BY_RANK
+    expect(page.locator("#charts")).to_be_hidden()

@@ -1,0 +1,199 @@
+"""What the page says and holds, read without a browser."""
+
+import csv
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from dialmark.data.samples import Dataset
+from dialmark.reporting.page import building
+from dialmark.reporting.page import samples as page_samples
+from dialmark.scoring import score_results
+from dialmark.store.records import Attempt, Call, Setup
+from support.leaderboards import (
+    Reader,
+    gauge,
+    scripted,
+    simulated,
+    switch,
+    tagged,
+    thumbnails,
+    truth,
+)
+from support.pages import Page
+
+GAUGES = [gauge(n) for n in range(100)]
+
+
+def reader(model, right, *, cost=None, errors=0, seen=0, **setup):
+    """Reads the first `right` gauges right, and gets no reply for the last `errors`."""
+    answers = [truth(s) if n < right else "unknown" for n, s in enumerate(GAUGES)]
+    replies = [tagged(answer, cost=cost) for answer in answers[: 100 - errors]] + [None] * errors
+    setup = Setup(model, "htp", "any", hosted=cost is not None, **setup)
+    return scripted(setup, GAUGES, replies, seen_in_training=seen)
+
+
+@pytest.fixture
+def read(build):
+    return lambda results, **options: Page.read(build(results, **options))
+
+
+@pytest.mark.parametrize(
+    ("results", "phrases"),
+    [
+        (
+            [reader("a", 80, cost=0.01), reader("b", 79, cost=0.002), reader("c", 30, cost=0.0001)],
+            ["a htp 80.0%", "beats a constant", "b / htp ties", "two is b / htp, at $2"],
+        ),
+        ([reader("a", 80, cost=0.01), reader("b", 79)], ["b / htp, which no provider bills"]),
+        (
+            [reader("a", 80, cost=0.01), reader("b", 79, server="https://example.org/v1")],
+            ["The cheapest with a known price is a / htp"],
+        ),
+        ([reader("a", 80, cost=0.01), reader("b", 30)], ["No other result ties", "costs $10"]),
+        ([reader("a", 90, trained=True), reader("b", 30)], ["zero-shot result is b / htp at 30"]),
+        ([reader("a", 2), reader("b", 1)], ["Nothing beats a constant guess"]),
+        ([reader("a", 0), reader("b", 0)], ["Nothing was read right", "usable answer for none"]),
+        ([reader("a", 80, errors=2)], ["incomplete: 2 samples", "between 80.0% and 82.0%"]),
+        ([reader("a", 80, errors=10)], ["No result has a rank", "errors on more than 2%"]),
+        ([reader("a", 99, seen=5), reader("b", 50)], ["b htp 50.0%", "unranked: a / htp (trained"]),
+    ],
+)
+def test_the_answer_follows_the_data(read, results, phrases):
+    [verdict] = read(results).verdicts
+    assert [phrase for phrase in phrases if phrase not in verdict] == []
+
+
+def test_rows_say_what_sets_them_apart(read):
+    page = read([reader("a", 80), reader("b", 79, trained=True), reader("c", 80, errors=10)])
+    rows = page.texts("<tr class", "</tr>")
+    assert rows[0].startswith("=1 a htp 80.0%")
+    assert rows[1].startswith("=1 b htp trained 79.0%")
+    assert rows[2].startswith("– c htp incomplete: 10 errors unranked 88.9%")
+    assert "between 80.0% (all wrong) and 90.0% (all right)" in page.markup
+
+
+def test_a_reader_of_gauges_is_not_applicable_to_switches(read):
+    samples = [gauge(1), switch(1)]
+    setups = [Setup("geometry", "-", reads_switches=False), Setup("vlm", "htp")]
+    page = read([scripted(setup, samples, ["1.5", "ON"]) for setup in setups])
+    assert "– geometry not applicable – – – – – –" in page.texts("<tr class", "</tr>")
+
+
+def test_each_dataset_has_its_own_answer_and_table(read):
+    page = read([scripted(Setup("a", "htp"), GAUGES[:2], ["1", "2"], name) for name in "xy"])
+    assert [verdict[:10] for verdict in page.verdicts] == ["x · Gauges", "y · Gauges"]
+    assert len(page.downloads) == 2
+
+
+def test_the_charts_get_the_scorers_numbers(read):
+    graded = [
+        gauge(n, conditions=("blur",) if n % 3 else ("normal",), extra={"severity": str(n % 3)})
+        for n in range(90)
+    ]
+    result = simulated(Reader(Setup("a", "htp"), 0.7), Dataset("plant", tuple(graded)), {})
+    [row] = score_results([result]).boards[0].rows
+    [entry] = read([result]).unpacked("data")["boards"][0]["entries"]
+    assert dict(entry["tolerance"]) == row.tolerance_curve
+    assert entry["outcomes"]["right"] / 90 == entry["score"] == row.headline
+    levels = [[part.value, part.headline, 30] for part in row.breakdown("severity")]
+    assert dict(entry["severities"])["blur"] == levels
+
+
+def test_the_csv_holds_no_formula_and_keeps_negative_numbers(read):
+    backwards = [f"{100 - sample.value}" for sample in GAUGES]
+    [download] = read([scripted(Setup("=cmd()", "htp"), GAUGES, backwards)]).downloads
+    row = next(csv.DictReader(download.splitlines()))
+    assert row["model"] == "'=cmd()"
+    assert float(row["r2"]) == pytest.approx(-3)
+
+
+def test_no_folder_or_key_of_the_author_is_anywhere(read):
+    settings = {"adapter": "/home/kim/lora", "api_key": "kim-key"}
+    server = "https://kim:pw@example.org/v1?key=kim"
+    command = "/home/kim/bin/bench run --dataset '/home/kim/my plant' --set api_key=kim-key"
+    results = []
+    for folder in "ab":
+        model = f"/home/kim/{folder}/cnn"
+        setup = Setup(model, "/home/kim/prompt", "cnn", model, server=server, settings=settings)
+        result = scripted(setup, GAUGES[:2], ["1", "2"], provenance={"command": command})
+        failed = Attempt("gauge-1", error="can't read /home/kim/photos/1.jpg")
+        results.append(replace(result, attempts=(result.attempts[0], failed)))
+    page = read(results)
+    assert "kim" not in page.everything
+    assert page.texts("<pre", "</pre>")[0].startswith("bench run --dataset 'my plant'")
+    labels = [result["label"] for result in page.unpacked("data")["results"]]
+    assert labels[:2] == ["cnn / prompt", "cnn / prompt, no. 2"]
+
+
+def test_photos_can_be_left_out_or_gone(read, tmp_path):
+    photos = thumbnails(tmp_path, GAUGES[:4])
+    results = [scripted(Setup("a", "htp"), GAUGES[:4], ["1"] * 4, thumbnails=photos)]
+    assert len(read(results).photos) == 4
+    assert read(results, photos=False).photos == []
+    photos["gauge-0"].unlink()
+    photos["gauge-1"].write_text("not a photo")
+    page = read(results)
+    assert len(page.photos) == 2
+    assert page.blocks["omissions"] == "No thumbnail was found for 2 of the samples."
+
+
+def test_a_crowded_page_shrinks_photos_and_then_says_what_it_left_out(build, tmp_path, monkeypatch):
+    results = [replace(reader("a", 90), thumbnails=thumbnails(tmp_path, GAUGES, noise=60))]
+    whole, bare = build(results).stat().st_size, build(results, photos=False).stat().st_size
+
+    monkeypatch.setattr(building, "MOST_BYTES", whole - 50_000)
+    page = Page.read(build(results))
+    assert (len(page.photos), page.blocks["omissions"]) == (100, "")
+
+    monkeypatch.setattr(building, "MOST_BYTES", bare + 100_000)
+    path = build(results)
+    page = Page.read(path)
+    assert path.stat().st_size < bare + 101_000
+    assert f"photos for the {len(page.photos)} most telling samples" in page.blocks["omissions"]
+
+
+def test_a_page_with_room_for_few_samples_keeps_the_rare_failure(read, monkeypatch):
+    monkeypatch.setattr(page_samples, "MOST_SAMPLES", 5)
+    page = read([reader("a", 99)])
+    assert "gauge-99" in [s["id"] for s in page.unpacked("data")["boards"][0]["samples"]]
+    assert "only the 5 most telling of the 100 samples" in page.blocks["omissions"]
+    assert "99.0%" in page.verdicts[0]
+
+
+def test_figures_keep_to_the_commonest_conditions_and_states(read):
+    numbers = [*range(60), 59, 59]
+    samples = [
+        switch(n, state=f"S{k}", states=((f"S{k}",),), conditions=(f"c{k}",))
+        for n, k in enumerate(numbers)
+    ]
+    page = read([scripted(Setup("a", "htp"), samples, list(map(truth, samples)))])
+    [board] = page.unpacked("data")["boards"]
+    [entry] = board["entries"]
+    assert len(entry["conditions"]) == len(entry["confusion"]["labels"]) == 40
+    assert ["c59", 1, 3] in entry["conditions"]
+    assert entry["confusion"]["counts"][entry["confusion"]["labels"].index("S59")].count(3) == 1
+    assert "the 40 commonest of the 60 states" in board["cut"]
+
+
+def test_an_endless_reply_keeps_both_ends(read):
+    reply = Call("First. " + "again " * 200_000 + "\ud83d <result>1.5</result>")
+    page = read([scripted(Setup("a", "htp"), GAUGES[:1], [reply])])
+    text = page.unpacked("replies-0")["attempts"][0][0]["calls"][0][1]
+    assert text.startswith("First.") and text.endswith("</result>")
+    assert "characters left out" in text and len(text) < 9000
+
+
+def test_the_same_scores_give_the_same_bytes(build):
+    assert build([reader("a", 50)]).read_bytes() == build([reader("a", 50)]).read_bytes()
+
+
+def test_the_chart_library_is_found_without_importing_it():
+    code = (
+        "import sys; from dialmark.reporting.page.embedding import chart_library;"
+        "assert b'plotly.js v' in chart_library()[:100];"
+        "assert not {'plotly', 'pandas'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
