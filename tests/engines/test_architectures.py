@@ -65,3 +65,15 @@ def test_a_batch_writes_what_generate_writes_for_each_call_alone(name, tmp_path,
     assert [(r.text, r.stop, r.input_tokens, r.output_tokens) for r in replies] == expected
     assert sizes == [len(REQUESTS)], "the batch failed and was split"
     assert len({reply.output_tokens for reply in replies}) > 1, "no row left the batch early"
+
+
+def test_the_pixel_budget_bounds_a_qwen_models_image_tokens(tmp_path):
+    pytest.importorskip("torchvision")
+    pytest.importorskip("qwen_vl_utils")
+    model = Model("qwen", str(tiny_models.save(tiny_models.qwen2_5_vl, tmp_path)))
+    request = Request(tiny_models.photo(1, (280, 140)), ("Read it",))
+    whole, budgeted = (
+        ask(TransformersBackend(model, {"max_tokens": 1, "max_pixels": pixels}), [request])[0]
+        for pixels in (None, 8 * 28 * 28)
+    )
+    assert whole.input_tokens - budgeted.input_tokens == 50 - 8

@@ -110,7 +110,7 @@ def test_the_device_and_dtype_really_used_are_the_recorded_ones(machine, devices
 
 def test_a_model_must_fit_in_its_dtype(machine):
     machine()
-    assert "needs 22 GB of memory and has 16" in planned("transformers", "qwen2.5-vl-3b").obstacle()
+    assert "more than the 16 GB of memory" in planned("transformers", "qwen2.5-vl-3b").obstacle()
     assert planned("transformers", "qwen2.5-vl-3b", dtype="bfloat16").obstacle() is None
 
 

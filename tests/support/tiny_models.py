@@ -143,18 +143,18 @@ def qwen3_5():
     return _qwen(hf.Qwen3_5Config, hf.Qwen3VLProcessor, {}, layers)
 
 
-def save(architecture, folder):
+def save(architecture, folder, spread=0.1):
     config, processor = architecture()
     config.tie_word_embeddings = False
     torch.manual_seed(0)
     model = hf.AutoModelForImageTextToText.from_config(config)
     for name, weights in model.named_parameters():
         if "norm" not in name:  # the usual small values would write one token for ever
-            weights.data.normal_(std=0.5)
+            weights.data.normal_(std=spread)
     # Many end tokens, so that a batch's replies end at different times. The sampling values are
     # traps: a backend that inherits them fails.
     model.generation_config = hf.GenerationConfig(
-        eos_token_id=[EOS, *range(10, config.get_text_config().vocab_size, 12)],
+        eos_token_id=[EOS, *range(10, config.get_text_config().vocab_size, 7)],
         pad_token_id=PAD,
         do_sample=True,
         repetition_penalty=3.0,

@@ -64,7 +64,7 @@ class OpenModelBackend(Backend, Generic[S]):
         if row.get("remote_code") and not self.options.trust_remote_code:
             return TRUST_ADVICE
         if row.get("gated") and not hub.has_token() and not hub.local_folder(model_id):
-            return f"gated: {hub.gated_advice(model_id)}"
+            return "gated: accept its terms on its Hugging Face page and set HF_TOKEN"
         return None
 
     def download_bytes(self) -> int | None:
@@ -93,9 +93,7 @@ class OpenModelBackend(Backend, Generic[S]):
         if needed_gb <= available_gb:
             return None
         memory = "GPU memory" if device.kind == "cuda" else "memory"
-        return (
-            f"needs {needed_gb:.0f} GB of {memory} and has {available_gb:.0f}: use a larger machine"
-        )
+        return f"needs more than the {available_gb:.0f} GB of {memory} here: use a larger machine"
 
     def decode_photo(self, jpeg: bytes) -> "Image":
         return chat.decode_photo(jpeg, self.options.max_pixels, self.model.row.get("patch", 28))

@@ -82,10 +82,6 @@ def has_token() -> bool:
     return get_token() is not None
 
 
-def gated_advice(model_id: str) -> str:
-    return f"accept its terms at https://huggingface.co/{model_id} and set HF_TOKEN"
-
-
 def _cache_folder(model_id: str) -> Path:
     from huggingface_hub import constants
 
@@ -118,7 +114,10 @@ def _explained(model_id: str) -> Iterator[None]:
     try:
         yield
     except errors.GatedRepoError as error:
-        raise ModelFailed(f"{model_id} is gated: {gated_advice(model_id)}.") from error
+        raise ModelFailed(
+            f"{model_id} is gated: accept its terms at https://huggingface.co/{model_id} "
+            "and set HF_TOKEN."
+        ) from error
     except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
         raise ModelFailed(
             f"{model_id} is neither a folder nor a model on the Hugging Face hub. "

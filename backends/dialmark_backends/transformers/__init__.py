@@ -58,7 +58,8 @@ class TransformersBackend(OpenModelBackend[TransformersSettings]):
             chat_template=options.chat_template,
             trust_remote_code=options.trust_remote_code,
         )
-        self.batcher = Batcher(model, processor, options, self.decode_photo, 2 * self.capacity())
+        photos_kept = self.capacity() + options.batch_size  # those in flight, with some to spare
+        self.batcher = Batcher(model, processor, options, self.decode_photo, photos_kept)
 
     async def ask(self, request: Request) -> Reply:
         assert self.batcher is not None, "open() comes first"
