@@ -68,6 +68,7 @@ def test_names_stay_text_in_the_terminal(faulty):
     assert "labels.csv, row 26" in shown
     assert "[red]" in shown
     assert "\x1b" not in shown
+    assert str(faulty) not in shown
 
 
 def test_a_group_in_two_splits_is_a_leak(clean):

@@ -185,6 +185,12 @@ def test_a_dataset_is_named_after_what_tells_it_apart(tmp_path):
     assert load_dataset(tmp_path / "plant").source.name == "labels.csv"
 
 
+def test_labels_one_folder_down_are_pointed_out(tmp_path):
+    put(tmp_path / "unzipped/labels.csv", "image,value\na,1")
+    with pytest.raises(InputError, match=r"Did you mean .*unzipped/labels\.csv"):
+        load_dataset(tmp_path)
+
+
 def test_a_folder_without_one_clear_label_file(tmp_path):
     with pytest.raises(InputError, match="no dataset at"):
         load_dataset(tmp_path / "absent")

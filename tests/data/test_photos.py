@@ -190,6 +190,7 @@ def test_a_pipe_a_folder_and_a_missing_file_are_refused(tmp_path):
             open_photo(tmp_path / name)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [15_000, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     data = encoded(DIAL, "PNG")

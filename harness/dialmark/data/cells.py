@@ -17,7 +17,9 @@ DecimalMark = Literal[".", ",", "?", ""]
 Quantity = tuple[float, str | None]
 
 _PLACEHOLDERS = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
-_DIGITS = r"(?:\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|[.,]\d+)(?:[eE][+-]?\d+)?"
+# "1 250" is one number, but "100 200" may well be two unless its space is a typographer's.
+_WHOLE = r"\d{1,3}(?:['’]\d{3})+|\d(?: \d{3})+"
+_DIGITS = rf"(?:(?:{_WHOLE})(?:[.,]\d+)?|\d+(?:[.,]\d+)*|[.,]\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = rf"(?:[+-] ?)?{_DIGITS}"
 # Starts with a letter or a sign of its own; its only digits are those of m3/h, cm^2, H2O or 1/min.
 _UNIT = r"(?:[^\W\d_¹²³]|[°%‰]|1/(?=[^\W\d]))(?:[^\d]|(?<=[^\W\d]|\^)[23](?![\d.,]))*?"
@@ -56,6 +58,7 @@ def is_blank(cell: Any) -> bool:
 
 def _plain(cell: str) -> str:
     if not cell.isascii():
+        cell = re.sub(r"(?<=\d)[\xa0\u2009\u202f](?=\d{3})", "'", cell)
         # Superscripts stay, or 10³ would become 103.
         cell = "".join(
             sign if sign in "¹²³µ" else unicodedata.normalize("NFKC", sign)

@@ -15,7 +15,7 @@ from dialmark.errors import InputError
 _LEAF = 1024  # photos that are all compared with each other
 _TREES = 6
 _NEIGHBOURS = 2  # the most alike that get a close look, for each photo and tree
-_LEAST_CORRELATION = 0.93
+_LEAST_CORRELATION = 0.95
 _BATCH = 256
 
 
@@ -85,7 +85,7 @@ def _batches(items: NDArray) -> Iterator[NDArray]:
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
 
 
-def _outlines(grids: Grids) -> NDArray[np.float32]:
+def _outlines(grids: Grids) -> NDArray[np.floating]:
     """Half-size photos as vectors whose dot product is their correlation."""
     half = GRID // 2
     levels, _ = standardised(grids.reshape(-1, half, 2, half, 2).mean(axis=(2, 4)))

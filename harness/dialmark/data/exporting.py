@@ -66,6 +66,7 @@ def write_dataset(dataset: Dataset, out: Path) -> Dataset:
         while _place(name).casefold() in copies:
             name = re.sub(r"[^/]*$", lambda file: f"{len(copies)}-{file[0]}", name, count=1)
         names[photo] = name
+        require_new(folder / name)  # a file there would be found before the one under images/
         copies[_place(name).casefold()] = require_new(folder / _place(name)), photo
     samples = [replace(s, image=names[dataset.photos[s.id]]) for s in dataset.samples]
     with _undone_on_failure() as written:

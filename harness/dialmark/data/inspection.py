@@ -41,7 +41,7 @@ class Inspection:
 
     def grouped(self) -> Dataset:
         """The dataset with one `group` for each related set, named after one it had or a sample."""
-        names = {}
+        names: dict[str, str | None] = {}
         taken = {sample.group for sample in self.dataset.samples}
         for own in self.related():
             name = min((sample.group for sample in own if sample.group), default=None)

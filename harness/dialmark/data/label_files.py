@@ -38,8 +38,12 @@ def find_labels(path: Path) -> LabelFiles:
         return _in_folder(path)
     nested = path.parent.name in _LABEL_FOLDERS and split_of(path)
     folder = path.parent.parent if nested else path.parent
-    plain = path.stem.lower() in _USUAL_STEMS or split_of(path)
-    return LabelFiles(folder.name if plain else f"{folder.name}/{path.stem}", folder, (path,))
+    name = folder.name if _is_usual(path) else f"{folder.name}/{path.stem}"
+    return LabelFiles(name, folder, (path,))
+
+
+def _is_usual(table: Path) -> bool:
+    return table.stem.lower() in _USUAL_STEMS or bool(split_of(table))
 
 
 def _tables(folder: Path) -> list[Path]:
@@ -67,6 +71,9 @@ def _in_folder(folder: Path) -> LabelFiles:
     if beside and not usual:
         return LabelFiles(folder.name, folder, sidecars=tuple(beside))
     if not tables:
+        below = (path for path in files_under(folder, TABLE_SUFFIXES) if _is_usual(path))
+        if deeper := next(below, None):
+            raise InputError(f"{folder} holds no label file of its own. Did you mean {deeper}?")
         raise NoLabelsError(
             f"{folder} holds no label file. `bench data check {folder}` writes a labels.csv to "
             "fill in, and `bench ask` reads photos that have no labels."

@@ -17,7 +17,8 @@ _NOISE = 5.0
 _PEAK_OVER_RMS = 6.0
 _LEFT_OF_MOTION = 0.6
 _LEFT_OF_TONE = 3.0
-_MOST_RMS = 0.16  # of the photo's contrast
+# Of the photo's contrast. Unrelated shots of one model of meter come as close as twice this.
+_MOST_RMS = 0.08
 
 _DOWN, _ACROSS = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].astype(np.float32)
 

@@ -118,7 +118,7 @@ def _read_sidecars(files: LabelFiles, chosen: Mapping[str, str]) -> Table:
         try:
             table = read_table(path, known=())
         except InputError as error:
-            joined.bad_rows.append(BadRow(origin, str(error)))
+            joined.bad_rows.append(BadRow(origin, str(error).replace(str(path), "the file")))
             continue
         for number, row in enumerate(table.rows, 1):
             fields = {*map(field_of, row), *(field for field in chosen if chosen[field] in row)}

@@ -121,8 +121,8 @@ class Photo:
         size = self.scaled_size
         if self.box != (0, 0, *self.original_size):
             image = image if turn is None else image.transpose(turn)
-            left, top, right, bottom = (edge / reduction for edge in self.box)
-            part = (int(left), int(top), math.ceil(right), math.ceil(bottom))
+            start = (int(left / reduction), int(top / reduction))
+            part = (*start, math.ceil(right / reduction), math.ceil(bottom / reduction))
             return image.crop(part).resize(size, Image.Resampling.HAMMING)
         # Turning is cheaper after shrinking.
         image = image.resize(
@@ -133,7 +133,7 @@ class Photo:
 
 def open_photo(source: Path | bytes, box: Box | None = None, max_side: int = MAX_SIDE) -> Photo:
     """Read a photo's bytes and header. Its type comes from its content, never from its name."""
-    name = "the embedded photo" if isinstance(source, bytes) else str(source)
+    name = "the embedded photo" if isinstance(source, bytes) else _short_name(source)
     with _reading(name):
         data = source if isinstance(source, bytes) else _file_bytes(source)
         image = _opened(data)
@@ -151,6 +151,12 @@ def open_photo(source: Path | bytes, box: Box | None = None, max_side: int = MAX
     digest = hashlib.sha256(data)
     digest.update(repr((part, size)).encode())
     return Photo(name, data, digest.hexdigest()[:32], upright, part, size, orientation, fits)
+
+
+def _short_name(path: Path) -> str:
+    """Messages end up in reports that get shared, so they leave out the folders above."""
+    name = f"{path.parent.name}/{path.name}".lstrip("/")
+    return name if name.isprintable() else repr(name)
 
 
 @contextmanager

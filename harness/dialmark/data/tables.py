@@ -75,7 +75,8 @@ def read_table(path: Path, known: Sequence[str] = ("value",)) -> Table:
     return table
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """A text file in any of the encodings that Excel and Notepad save."""
     data = path.read_bytes()
     with suppress(UnicodeDecodeError):  # a detector takes UTF-8 with odd signs for Windows-1252
         return data.decode().lstrip("\ufeff")
@@ -121,7 +122,7 @@ def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Sequence[str])
 
 
 def _read_delimited(path: Path, table: Table, known: Sequence[str]) -> None:
-    text = _text(path)
+    text = read_text(path)
 
     def reader(text: str, delimiter: str, strict: bool = False) -> Any:
         lines = StringIO(text, newline="")
@@ -199,7 +200,7 @@ def _add_record(table: Table, number: int, record: Any) -> None:
 
 def _read_json(path: Path, table: Table, known: Sequence[str]) -> None:
     """One document, or a record a line: people give either kind either extension."""
-    text = _text(path).rstrip()
+    text = read_text(path).rstrip()
     named_lines = path.suffix.lower() != ".json" and not text.lstrip().startswith("[")
     if named_lines or _TWO_OBJECT_LINES.match(text):
         # Not splitlines, which also splits at U+2028 inside a string.
