@@ -4,6 +4,10 @@ import socket
 import pytest
 from hypothesis import settings
 
+import dialmark
+from support.gauges import write_dataset
+from support.server import ModelServer
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -24,3 +28,35 @@ def no_hosted_services(monkeypatch):
         return resolve(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", guarded)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A model that is always right, behind every remote backend."""
+    with ModelServer() as running:
+        for provider, path in (("OPENAI", "/v1"), ("ANTHROPIC", ""), ("GEMINI", "/v1")):
+            monkeypatch.setenv(f"{provider}_BASE_URL", running.url + path)
+            monkeypatch.setenv(f"{provider}_API_KEY", f"sk-{provider.lower()}-secret")
+        yield running
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("dialmark.running.retrying.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("dialmark.running.retrying.LONGEST_WAIT", 0.01)
+    monkeypatch.setattr("dialmark.running.batching.FIRST_POLL", 0.01)
+
+
+@pytest.fixture
+def gauges(tmp_path):
+    return write_dataset(tmp_path / "gauges", 12)
+
+
+@pytest.fixture
+def run(tmp_path, gauges, quick_retries):
+    """`dialmark.run` on twelve photos, into one output folder."""
+
+    def run(models, prompt="direct", dataset=gauges, **options):
+        return dialmark.run(models, prompt, dataset, **{"out": tmp_path / "out", **options})
+
+    return run

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from dialmark.api.synth import augment
+from dialmark.api.synth import augment_data
 from dialmark.cli.main import main
 from dialmark.data.loading import load_dataset
 from dialmark.errors import InputError
@@ -33,7 +33,7 @@ def plant(tmp_path):
 
 
 def test_each_photo_gets_every_grade_with_its_label_and_group(plant, tmp_path):
-    dataset = load_dataset(augment(plant, tmp_path / "out", workers=1))
+    dataset = load_dataset(augment_data(plant, tmp_path / "out", workers=1))
     assert not dataset.bad_rows
     assert Counter(s.group for s in dataset.samples) == {"0.45.png": 74, "video 1": 37}
     assert not any("0.45" in path.name for path in dataset.photos.values())
@@ -52,7 +52,7 @@ def test_each_photo_gets_every_grade_with_its_label_and_group(plant, tmp_path):
 
 
 def test_only_the_box_is_copied(plant, tmp_path):
-    out = augment(plant, tmp_path / "out", conditions="rotation,blur", severities=3)
+    out = augment_data(plant, tmp_path / "out", conditions="rotation,blur", severities=3)
     dataset = load_dataset(out)
     boxed = [s for s in dataset.samples if s.state]
     assert [s.box for s in boxed] == [None, None]
@@ -62,7 +62,7 @@ def test_only_the_box_is_copied(plant, tmp_path):
 
 def test_copies_are_the_same_whatever_else_is_asked_for(plant, tmp_path):
     def photos(name, **options):
-        dataset = load_dataset(augment(plant, tmp_path / name, copies=2, **options))
+        dataset = load_dataset(augment_data(plant, tmp_path / name, copies=2, **options))
         return {id: path.read_bytes() for id, path in dataset.photos.items()}
 
     whole, part = photos("whole"), photos("part", split="train")
@@ -73,13 +73,13 @@ def test_copies_are_the_same_whatever_else_is_asked_for(plant, tmp_path):
 
 def test_a_bad_photo_is_named_and_left_out(plant, tmp_path, caplog):
     (plant / "0.45.png").write_text("not a photo")
-    out = augment(plant, tmp_path / "out", conditions="blur")
+    out = augment_data(plant, tmp_path / "out", conditions="blur")
     assert {s.group for s in load_dataset(out).samples} == {"video 1"}
     assert "0.45.png is not a photo" in caplog.text
 
     (plant / "other.png").unlink()
     with pytest.raises(InputError, match="no readable photo"):
-        augment(plant, tmp_path / "none", conditions="blur")
+        augment_data(plant, tmp_path / "none", conditions="blur")
     assert not list((tmp_path / "none").iterdir())
 
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from dialmark.api import synth as api
-from dialmark.api.synth import synth
+from dialmark.api.synth import synth_data
 from dialmark.cli.main import main
 from dialmark.data.loading import load_dataset
 from dialmark.errors import InputError
@@ -26,7 +26,7 @@ def files(folder):
 
 @pytest.fixture(scope="module")
 def rendered(tmp_path_factory):
-    return synth(tmp_path_factory.mktemp("synth"), 96, 7, size=224, workers=1)
+    return synth_data(tmp_path_factory.mktemp("synth"), 96, 7, size=224, workers=1)
 
 
 def test_the_default_mix_has_every_design_and_condition_and_no_bad_row(rendered):
@@ -47,14 +47,14 @@ def test_the_default_mix_has_every_design_and_condition_and_no_bad_row(rendered)
 def test_a_photo_depends_on_its_seed_and_index_only(rendered, tmp_path):
     # From a script without a main guard, with other workers, another hash seed and another count.
     script = tmp_path / "script.py"
-    call = f"synth({str(tmp_path / 'again')!r}, 12, 7, size=224, workers=2)"
-    script.write_text(f"from dialmark.api.synth import synth\n{call}\n")
+    call = f"synth_data({str(tmp_path / 'again')!r}, 12, 7, size=224, workers=2)"
+    script.write_text(f"from dialmark.api.synth import synth_data\n{call}\n")
     subprocess.run([sys.executable, script], check=True, timeout=120)
     assert len(again := files(tmp_path / "again" / "images")) == 12
     assert again.items() <= files(rendered / "images").items()
     assert load_dataset(tmp_path / "again").samples == load_dataset(rendered).samples[:12]
 
-    other = files(synth(tmp_path / "other", 12, 8, size=224) / "images")
+    other = files(synth_data(tmp_path / "other", 12, 8, size=224) / "images")
     assert not other.keys() & again.keys()
     assert not set(other.values()) & set(again.values())
 
@@ -102,8 +102,8 @@ def test_a_lamp_labelled_on_is_the_brighter():
 
 def test_options_narrow_the_mix_whatever_their_order(tmp_path):
     options = {"count": 8, "size": 224, "severities": 3}
-    one = synth(tmp_path / "one", designs="rpm, Knob", conditions="blur,low-light", **options)
-    two = synth(
+    one = synth_data(tmp_path / "one", designs="rpm, Knob", conditions="blur,low-light", **options)
+    two = synth_data(
         tmp_path / "two", designs=["knob", "rpm"], conditions=["low_light", "blur"], **options
     )
     assert files(one) == files(two)
@@ -128,7 +128,7 @@ def test_options_narrow_the_mix_whatever_their_order(tmp_path):
 )
 def test_bad_options_are_refused_before_anything_is_written(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
-        synth(tmp_path / "out", **options)
+        synth_data(tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
 
 
@@ -136,7 +136,7 @@ def test_a_users_files_are_left_alone(tmp_path):
     (tmp_path / "labels.csv").write_text("mine")
     for out in (tmp_path, tmp_path / "labels.csv"):
         with pytest.raises(InputError, match="not an empty folder"):
-            synth(out, 1)
+            synth_data(out, 1)
     assert list(files(tmp_path).values()) == [b"mine"]
 
 
@@ -150,8 +150,8 @@ def test_the_same_call_works_after_an_interruption(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(api, "render_jpeg", interrupted)
-        synth(tmp_path, 3, size=224)
-    assert len(load_dataset(synth(tmp_path, 3, size=224)).samples) == 3
+        synth_data(tmp_path, 3, size=224)
+    assert len(load_dataset(synth_data(tmp_path, 3, size=224)).samples) == 3
 
 
 def test_the_command_renders_and_its_help_names_every_choice(tmp_path):

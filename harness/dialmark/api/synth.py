@@ -30,7 +30,7 @@ SIZES = range(224, 2049)
 log = logging.getLogger(__name__)
 
 
-def synth(
+def synth_data(
     out: str | Path,
     count: int = 200,
     seed: int = 0,
@@ -63,7 +63,7 @@ def synth(
     return folder
 
 
-def augment(
+def augment_data(
     dataset: str | Path,
     out: str | Path,
     *,

@@ -42,6 +42,6 @@ def augment(**options: Any) -> None:
     """Copy a dataset with its photos disturbed at graded severities."""
     from dialmark.api import synth as api
 
-    folder = api.augment(**options)
+    folder = api.augment_data(**options)
     count = sum(1 for _ in (folder / "images").iterdir())
     click.echo(f"Wrote {count:,} photos and their labels to {folder}")

@@ -50,5 +50,5 @@ def synth(**options: Any) -> None:
     """Render labelled gauges and switches. The same seed gives the same files."""
     from dialmark.api import synth as api
 
-    folder = api.synth(**options)
+    folder = api.synth_data(**options)
     click.echo(f"Wrote {options['count']:,} photos and their labels to {folder}")

@@ -15,12 +15,25 @@ from dialmark.backend import Backend, Model, Reply, Request, RequestFailed
 ReadingFunction = Callable[[bytes, str], Any]
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
+# What a function changes while it runs, such as a counter or a cache, makes no new revision.
+_REVISION_BY_STATE: dict[str, str] = {}
+
 
 class FunctionBackend(Backend):
     local = False  # a notebook's function can't move to another process
 
     def revision(self) -> str:
         """A hash of its code, and of the user's own functions and the values that it refers to."""
+        state = self._state()
+        return _REVISION_BY_STATE.get(state, state)
+
+    async def open(self) -> None:
+        self._revision = self.revision()
+
+    async def close(self) -> None:
+        _REVISION_BY_STATE[self._state()] = self._revision
+
+    def _state(self) -> str:
         found = hashlib.sha256()
         for part in _parts(self.model.row["function"], {}):
             found.update(part + b"\0")

@@ -10,11 +10,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
 from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from dialmark.data.samples import Sample
+from dialmark.data.tables import _text as _read_text
 from dialmark.errors import InputError
 from dialmark.store.files import digest
 from dialmark.store.manifests import hinted
@@ -93,8 +93,8 @@ def _templates_in(folder: Path) -> list[Path]:
 
 
 def _text(file: Path) -> str:
-    text = str(from_bytes(file.read_bytes()).best() or "").replace("\r\n", "\n")
-    if not text.strip():
+    text = _read_text(file).replace("\r\n", "\n").strip()
+    if not text:
         raise InputError(f"{file} holds no text. Write the prompt in it, or remove it.")
     return text
 

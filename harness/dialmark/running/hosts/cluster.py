@@ -4,8 +4,9 @@ import logging
 import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from dialmark.backend import Settings
@@ -94,13 +95,20 @@ def connect(address: str) -> Iterator[Cluster]:
         {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
     )
     try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
+        with without_api_server():
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(f"Can't join Ray at {address}: {error}") from error
     try:
         yield Cluster()
     finally:
         ray.shutdown()
+
+
+def without_api_server() -> AbstractContextManager[Any]:
+    """Ray starts one even with the dashboard and usage statistics off, and it then probes the
+    clouds' metadata addresses. There is no switch for that, and we need nothing of it."""
+    return patch("ray._private.node.Node.start_api_server")
 
 
 def _require_listening(address: str) -> None:

@@ -1,0 +1,5 @@
+from dialmark.conformance import check_backend
+
+
+def test_conforms():
+    check_backend("needle:red")
