@@ -14,7 +14,7 @@ from jinja2 import StrictUndefined, Template, TemplateError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from dialmark.data.samples import Sample
-from dialmark.data.tables import _text as _read_text
+from dialmark.data.tables import read_text
 from dialmark.errors import InputError
 from dialmark.store.files import digest
 from dialmark.store.manifests import hinted
@@ -93,7 +93,7 @@ def _templates_in(folder: Path) -> list[Path]:
 
 
 def _text(file: Path) -> str:
-    text = _read_text(file).replace("\r\n", "\n").strip()
+    text = read_text(file).replace("\r\n", "\n").strip()
     if not text:
         raise InputError(f"{file} holds no text. Write the prompt in it, or remove it.")
     return text
