@@ -10,8 +10,10 @@ from dialmark.scoring.parsing.mentions import Claim, Mention, Strength
 
 _DECLINES = re.compile(
     r"""\b(?: (?:can(?:not|'t)|could\ ?n[o']t|unable|not\ able|impossible|not\ possible)\b
-        [^.,;\n]{0,30}?\b(?:read|determin|make\ out|see|tell|provide|give|identif|discern)
-      | too\ \w+\ to\ (?:read|determin|tell|see|make)
+        [^.,;\n]{0,30}?\b(?:read|determin|make\ out|see|tell|provide|give|identif|discern|say|view)
+      | too\ [^.\n]{1,40}?\ to\ (?:read|determin|tell|see|make)
+      | (?:needle|pointer)\ is\ (?:covered|hidden|missing|obscured|out\ of)
+      | nicht\ (?:zu\ erkennen|ablesbar|lesbar) | no\ (?:se\ )?pued[eo] | ne\ peux\ pas | illisible
       | unreadable | illegible | indeterminate | unknown | unclear | n/a\b
       | not\ (?:clearly\ )?(?:visible|readable|legible) | no\ (?:needle|pointer|reading)
     )""",
@@ -49,6 +51,7 @@ def choose(
         return "ambiguous"
     if any(_contradicts(claim, first) for claim in claims):
         return "ambiguous"
+    first = next(claim for claim in claims if claim is first or _says_it_first(text, claim, first))
     with_unit = (c.mention for c in (first, *claims) if c.value == first.value and c.mention.unit)
     return next(with_unit, first.mention)
 
@@ -110,11 +113,17 @@ def _last_word(text: str, rivals: list[Claim]) -> list[Claim]:
 
     The same reading in other units stays, since the first of those is the answer.
     """
+    # "So one space is 2. The needle is at 58": what led up to the pointer was no rival to it.
+    if rivals[0].strength is Strength.POINTED:
+        rivals = rivals[next((index for index, c in enumerate(rivals) if c.anchored), 0) :]
     conclusions = [claim for claim in rivals if claim.concludes]
     last = (conclusions or rivals)[-1]
     new_paragraph = "\n\n" in text[rivals[0].mention.end : last.mention.start]
     refines = new_paragraph and all(_close(c, last) or _in_other_units(c, last) for c in rivals)
     if conclusions:
+        later = [claim for claim in rivals if claim.mention.start > last.mention.start]
+        if any(claim.anchored and not _in_other_units(claim, last) for claim in later):
+            return [last, *later]
         rivals = [c for c in conclusions if _same_sentence(text, c, last)]
     elif not (refines or last.strength is Strength.LABELLED):
         return rivals
@@ -126,13 +135,32 @@ def _last_word(text: str, rivals: list[Claim]) -> list[Claim]:
 
 def _contradicts(other: Claim, chosen: Claim) -> bool:
     """Whether a weaker claim is still too firm, and too different, to pass over in silence."""
-    if not Strength.POINTED <= other.strength < chosen.strength or other.is_open or other.aside:
+    if other.is_open or other.value == chosen.value:
         return False
-    if other.value == chosen.value or chosen.strength is Strength.LABELLED:
+    only_pointed = chosen.strength is Strength.POINTED and not _in_other_units(other, chosen)
+    if other.aside:  # "at the 4 mark (about 4.2)"
+        beside = 0 < other.mention.start - chosen.mention.end < 25
+        return only_pointed and beside and _close(other, chosen)
+    if other.alternative and other.mention.unit == chosen.mention.unit:
+        return other.mention.start > chosen.mention.start
+    if other.strength >= chosen.strength or chosen.strength is Strength.LABELLED:
         return False
-    if other.mention.start > chosen.mention.start:
-        return other.mention.unit == chosen.mention.unit
-    return not (chosen.concludes or _in_other_units(other, chosen) or _close(other, chosen))
+    if other.mention.start < chosen.mention.start:
+        explained = chosen.concludes or _in_other_units(other, chosen) or _close(other, chosen)
+        return other.strength >= Strength.POINTED and not explained
+    if chosen.mention.unit is None and other.mention.unit is not None:  # "at 2.8 ... 2,800 rpm"
+        return other.strength > Strength.WEAK
+    may_refine = only_pointed and not chosen.concludes and _close(other, chosen)
+    least = Strength.PLAIN if may_refine else Strength.POINTED
+    return other.strength >= least and other.mention.unit == chosen.mention.unit
+
+
+def _says_it_first(text: str, earlier: Claim, chosen: Claim) -> bool:
+    """As "0.62 MPa" does in "it is 0.62 MPa, so the reading is about 90 psi"."""
+    if earlier.is_open or earlier.strength is Strength.WEAK or not _in_other_units(earlier, chosen):
+        return False
+    between = text[earlier.mention.end : chosen.mention.start][:200]
+    return len(between) < 200 and "\n" not in between and _agree(earlier, chosen)
 
 
 def _same_sentence(text: str, one: Claim, other: Claim) -> bool:

@@ -11,7 +11,11 @@ ABOUT_THE_DIAL = (Cue.PART, Cue.FACT)
 @dataclass(slots=True)
 class Context:
     topic: Cue | None = None
+    topic_word: str = ""
+    has_mention: bool = False  # earlier in this sentence
     new_clause: bool = True  # the topic was set in an earlier clause
+    qualified: bool = False  # by a word that we don't know: "the lockout pressure"
+    bracketed: bool = False
     negated: bool = False  # to the end of the clause
     tentative: bool = False  # "at first ...", up to a "but"
     conditional: bool = False
@@ -21,15 +25,21 @@ class Context:
 
     def read(self, words: list[str], after_mention: bool) -> None:
         """Take in the words between one mention and the next."""
+        self.has_mention = after_mention
         for index, word in enumerate(words):
             cue = CUES.get(word)
             if cue is None:
+                if word in v.ENDS and words[index + 1 : index + 2] in (["of"], ["value"], ["end"]):
+                    self.topic = self.topic or Cue.PART
+                    self.new_clause = False
+                self.concludes |= word in v.FOLLOWS and _draws_on_what_precedes(words, index)
                 continue
             if cue is Cue.SENTENCE:
                 if word != "\n" or words[index - 1 : index] not in ([":"], ["="]):
                     self._new_sentence()
             elif cue is Cue.CLAUSE:
                 self.new_clause, self.negated = True, False
+                self.bracketed = word == "(" or (self.bracketed and word != ")")
                 self.tentative &= word not in ("but", "however")
                 self.corrects |= word == "," and words[index - 1 : index] == ["no"]
                 if _returns_to_instrument(words[index + 1 : index + 3]):
@@ -44,15 +54,25 @@ class Context:
                 self.tentative = True
             elif cue is Cue.IF:
                 self.conditional = True
+                self.imagined |= words[index + 1 : index + 2] == ["you"]
             elif cue is Cue.EXAMPLE:
                 self.imagined = True
             elif self._changes_topic(cue, words, index, after_mention):
-                self.topic, self.new_clause = cue, False
+                self.topic, self.topic_word, self.new_clause = cue, word, False
+                if (
+                    cue is Cue.SHOWS
+                    and index > 1
+                    and words[index - 1] == "can"
+                    and words[index - 2] != "i"
+                ):
+                    self.topic = Cue.FACT  # "it can read 100 psi"
+                self.qualified = cue is Cue.READING and index > 0 and _is_unknown(words[index - 1])
                 # "If the needle points to 5, the reading is 5" explains how to read any gauge.
                 self.imagined |= cue is Cue.POINTER and "if" in words[max(0, index - 2) : index]
 
     def _new_sentence(self) -> None:
-        self.topic, self.new_clause = None, True
+        self.topic, self.new_clause, self.bracketed = None, True, False
+        self.has_mention = False
         self.negated = self.tentative = self.conditional = self.imagined = self.concludes = False
 
     def _changes_topic(self, cue: Cue, words: list[str], index: int, after_mention: bool) -> bool:
@@ -77,10 +97,19 @@ class Context:
         # Within its clause the dial keeps the topic: "the maximum value", "each tick indicates".
         if previous in v.INSTRUMENTS and self.topic is Cue.PART and word != "value":
             return True  # "the scale reads 12 kg"
-        if cue in (Cue.SHOWS, Cue.POINTS):
-            return False
+        if cue in (Cue.SHOWS, Cue.POINTS) or (previous, word) == ("is", "reading"):
+            # The fact has had its number: "a gauge with a range of 0-10 showing 4".
+            return self.has_mention and cue is not Cue.POINTS and self.topic_word not in v.STEPS
         starts_anew = previous == "the" and before[-2:-1] != ["of"] and word != "value"
         return starts_anew or (after_mention and index == 0)
+
+
+def _draws_on_what_precedes(words: list[str], index: int) -> bool:
+    return index > 0 and words[index - 1] in (",", "which", "this", "that", "to", "we")
+
+
+def _is_unknown(word: str) -> bool:
+    return word.isalpha() and not (word in v.QUALIFIERS or word in CUES or word in v.LINKS)
 
 
 def _returns_to_instrument(words: list[str]) -> bool:

@@ -14,6 +14,7 @@ _JOINER = re.compile(
     ["']?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_EQUALS = re.compile(" ?(?:=|≈|equals|is equal to) ?")
 
 
 def joined(text: str, mentions: Iterable[Mention]) -> list[Mention]:
@@ -25,6 +26,8 @@ def joined(text: str, mentions: Iterable[Mention]) -> list[Mention]:
         # A comma parts two clauses in "between 4 and 5, 4.5" and in "at 4, 2 ticks on".
         if gap == "," and last and ((last.is_open and not in_list) or mention.dismissed):
             gap = None
+        if last and last.values == [1] and _EQUALS.fullmatch(text, last.end, mention.start):
+            last.dismissed = mention.dismissed = True  # "1 MPa = 10 bar" defines a unit
         in_list = gap == ","
         if last is None or gap is None:
             merged.append(mention)

@@ -10,15 +10,16 @@ from dialmark.scoring.parsing.context import ABOUT_THE_DIAL, Context
 from dialmark.scoring.parsing.vocabulary import CUES, Cue
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[.!?;\n,:=()+×÷/≈~±#→—<>≤≥]")
-_STANDS_ALONE = re.compile(r"[ .!]*+(?:\n|$)|[.!] | ?[(,—]| - | (?:out of|on|is the) ")
+_STANDS_ALONE = re.compile(r"[ .!]*+(?:\n|$)|[.!] | ?[(),—]| - | (?:out of|on|or|is the) ")
 
 
 class Strength(IntEnum):
     WEAK = 1  # "near 0.4", "if so, 0.4", "at first I read 0.4"
-    PLAIN = 2
-    POINTED = 3  # "the needle is at 0.4", "it is about 0.4"
-    STATED = 4  # "the reading is 0.4", or the number on a line of its own
-    LABELLED = 5  # "Reading: 0.4"
+    LOOSE = 2  # in brackets, or after words that we don't know
+    PLAIN = 3  # "that is 0.4"
+    POINTED = 4  # "the needle is at 0.4", "it is about 0.4"
+    STATED = 5  # "the reading is 0.4", or the number on a line of its own
+    LABELLED = 6  # "Reading: 0.4"
 
 
 @dataclass(slots=True)
@@ -41,7 +42,9 @@ class Claim:
     is_open: bool  # also where it is only a bound: "past 0.4"
     concludes: bool  # "so ...", "finally ..."
     corrects: bool  # "wait, ..."
-    aside: bool  # in brackets straight after another mention
+    aside: bool  # in brackets
+    alternative: bool  # after "or"
+    anchored: bool  # its sentence is about the reading or the pointer
 
     @property
     def value(self) -> float | str:
@@ -55,10 +58,7 @@ def claims(text: str, mentions: Sequence[Mention]) -> Iterator[Claim]:
         words = _WORD.findall(text[position : mention.start].lower())
         context.read(words, after_mention=position > 0)
         lead = words[-8:] if position else ["\n", *words[-8:]]
-        aside = position > 0 and "(" in words[:2] and ")" not in words
         position = mention.end
-        if mention.dismissed or context.negated or context.imagined:
-            continue
         earlier, last = ["", "", *(word for word in lead if word not in v.FILLERS)][-2:]
         if _is_no_candidate(lead, earlier, last, mention, context):
             continue
@@ -73,21 +73,32 @@ def claims(text: str, mentions: Sequence[Mention]) -> Iterator[Claim]:
             is_open = mention.is_open or is_bound
             corrects = context.corrects and strength >= Strength.POINTED
             concludes = context.concludes and strength > Strength.WEAK
-            yield Claim(mention, strength, is_open, concludes, corrects, aside)
+            aside, anchored = context.bracketed, context.topic is not None
+            yield Claim(
+                mention, strength, is_open, concludes, corrects, aside, last == "or", anchored
+            )
             context.corrects &= is_open or not corrects
 
 
 def _is_no_candidate(
     lead: list[str], earlier: str, last: str, mention: Mention, context: Context
 ) -> bool:
+    if context.negated or context.imagined:
+        return True
+    if mention.dismissed and not (mention.is_open and last == "between"):
+        return True
     if lead[-4:] == ["in", "the", "range", "of"]:
         return False
     if context.topic in ABOUT_THE_DIAL or (lead and lead[-1] in v.NAMING):
         return True
     if _is_state(mention) and last in v.NOT_QUITE:
         return True
+    if last == "means":
+        return not context.concludes  # "up means ON"
     if last == "of":
-        return earlier in ("scale", "range", "out", "angle", "as")
+        return earlier in v.SCALES or earlier in ("out", "angle", "as")
+    if last in v.SCALES or (earlier, last) == ("high", "as"):
+        return True
     if last == "to":
         return earlier == "than" or (earlier == "up" and not _is_state(mention))
     return last == "from" and mention.is_open and not context.topic
@@ -115,22 +126,27 @@ def _strength(
         linked = CUES.get(earlier) in (Cue.READING, Cue.POINTER)
     else:
         linked = last in v.LINKS or last in CUES or last in v.BOUNDS or not last or near
-        linked |= _is_state(mention) and last in v.STATE_LINKS
+        linked |= _is_state(mention) and (last in v.STATE_LINKS or lead[-1:] == ["has"])
     if not (linked or hedged or mention.stands_out or mention.is_open):
         return None
 
     if context.tentative or context.conditional or near:
         return Strength.WEAK
-    if not (linked or hedged) or (last == "(" and not hedged):
-        return Strength.PLAIN
+    if not (linked or hedged) or context.bracketed or lead[-3:] == ["shows", "the", "number"]:
+        return Strength.LOOSE if alone or mention.stands_out or mention.is_open or hedged else None
     if last == ":" and _is_label(lead):
         return Strength.LABELLED
-    if (opens_line and alone) or context.topic in (Cue.READING, Cue.SHOWS):
+    stated = context.topic in (Cue.READING, Cue.SHOWS) and not context.qualified
+    if stated or (opens_line and alone):
         return Strength.STATED
-    of_it = "it's" in (earlier, last) or "it" in (earlier, last)
+    of_it = not {"it", "it's"}.isdisjoint([earlier, *lead[-4:]])
     follows_cue = last == "=" or (context.corrects and last in ",:—")
     firm = context.topic or hedged or of_it or follows_cue or context.concludes
-    return Strength.POINTED if firm else Strength.PLAIN
+    if firm:
+        return Strength.POINTED
+    # With an unknown subject and no unit, it is most likely "the part number is 9767".
+    in_context = mention.stands_out or mention.is_open or _is_state(mention) or len(lead) < 5
+    return Strength.PLAIN if in_context or earlier in ("that", "this", "which") else None
 
 
 def _is_label(lead: list[str]) -> bool:

@@ -25,9 +25,9 @@ _AS_A_STATE = re.compile(
 _NO_STATE = re.compile(
     r"""["']?(?: -(?!position\b|state\b)[a-z] | (?<=\d)[ -](?:positions|way|pole)\b
     | (?<=\d)-position | \ ?% | \ to\ the\ (?:left|right|side)\b
-    | \ (?:(?:label|marking|mark|position|side|text)\ )?(?:is|are|would\ be)
+    | \ (?:(?:label|marking|mark|position|side|text)\ )?(?:is|are)
       \ (?:at|on|to|up|down|printed|located|written|visible|not)\b
-    | \ (?:means|stands\ for|represents)\b )""",
+    | \ (?:would|means|stands\ for|represents)\b )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SINGLED_OUT = re.compile(r"""["']|(?: \w+)? is (?:selected|active|engaged|lit)\b""")

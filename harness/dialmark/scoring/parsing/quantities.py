@@ -8,7 +8,11 @@ from dialmark.scoring.parsing import vocabulary as v
 from dialmark.scoring.parsing.mentions import Mention
 from dialmark.scoring.parsing.numbers import NUMBER, magnitude
 
-_SIGN = re.compile(r"(?:(?<![\w%°)-])[-+]|(?<![\d%] )\b(?:minus|negative|moins|menos) |±)$", re.I)
+_SIGN = re.compile(
+    r"""(?: (?<![\w%°)-])[-+] | ± | (?:^|(?<=[:=]\ )|(?<=\b(?:is|at)\ ))-\ |
+    (?<![\d%]\ )\b(?:minus|negative|moins|menos)\ )$""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _TOLERANCE = re.compile(r" ?\(? ?(?:±|\+/?-) ?\d++(?:[.,]\d+)?(?: ?%)?\)?")
 _BEFORE_UNIT = re.compile(r"[ \t-]{0,3}([(\[]?)")
 _BELOW_ZERO = re.compile(r" below (?:zero|0\b(?![.,]\d))", re.IGNORECASE)
@@ -16,6 +20,9 @@ _NEXT_WORDS = re.compile(r"[ -]{0,2}([^\W\d][\w']*(?:[ -][^\W\d][\w']*){0,3})")
 _OPERATOR = re.compile(r" ?(?:[+×÷]|[x/] ?[\d(](?![\d.]* ?[A-Za-z°]))")
 _IN_A_CODE = re.compile(r"[A-Za-z]|:\d|(?<=\d{4})-\d\d-\d|(?<=\d{4}-\d\d)-\d")
 _CODE_SO_FAR = re.compile(r"(?:\b[A-Z]{1,3}-|\d:|\d{4}-\d\d-)$")
+_PLURAL = re.compile(
+    r" (?!units|points|perhaps|across|towards|seems|looks)[a-z]{3,20}(?<![ius])s\b"
+)
 _PHRASE_ENDS = re.compile(r"[.,;!)\n]|$| (?:and|or|to|mark|on)\b")
 
 
@@ -25,7 +32,7 @@ def quantities(text: str, label_unit: str | None = None) -> Iterator[Mention]:
     while match := NUMBER.search(text, position):
         start, end = match.span()
         lead = text[max(0, start - 12) : start]
-        sign = _SIGN.search(lead) if lead.endswith(("-", "+", "±", "s ", "e ")) else None
+        sign = _SIGN.search(lead) if lead.endswith(("-", "+", "±", "- ", "s ", "e ")) else None
         negative = sign is not None and sign[0] not in ("+", "±")
 
         unit, end = _unit_after(text, _skip(_TOLERANCE, text, end), label_unit)
@@ -40,7 +47,7 @@ def quantities(text: str, label_unit: str | None = None) -> Iterator[Mention]:
         value = magnitude(match)
         dismissed = is_no_reading(text, end) or lead.endswith("±")
         if unit is None and not dismissed:
-            dismissed = _is_a_code(text, match, lead)
+            dismissed = _is_a_code(text, match, lead) or bool(_PLURAL.match(text, end))
         start -= len(sign[0]) if sign else 0
         signed = -value if negative and value else value or 0.0
         yield Mention(start, end, [signed], unit, value is None, dismissed, unit is not None)

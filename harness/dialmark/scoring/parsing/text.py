@@ -34,7 +34,7 @@ _MARKUP = re.compile(
     re.VERBOSE,
 )
 _LIST_MARKER = re.compile(r"^(?:[ \t#]|>+ )*+(?:[-•+] +|\(?\d{1,2}[.)] +(?=\S))?", re.MULTILINE)
-_ABBREVIATION = re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:max|min|Max|Min|e\.g|i\.e)\.)|(?<=\bca\.))")
+_ABBREVIATION = re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:max|min|Max|Min)\.)|(?<=\bca\.))")
 _RULE = re.compile(r"[ |:-]*--[ |:-]*")
 
 
@@ -64,7 +64,12 @@ def plain(text: str) -> str:
         text = _MARKUP.sub(lambda match: " × " if match["times"] else "", text)
     if "|" in text:
         text = _tables_as_lines(text)
-    return _LIST_MARKER.sub("", _ABBREVIATION.sub("", text.replace("\r", ""))).strip()
+    return _LIST_MARKER.sub(
+        "",
+        _ABBREVIATION.sub(
+            "", text.replace("\r", "").replace("i.e.", "so").replace("e.g.", "for example")
+        ),
+    ).strip()
 
 
 def _gloss(text: str) -> str:
