@@ -75,22 +75,21 @@ def made_up(results: int, samples: int, photos: list[tuple[Sample, Path]]) -> li
 
 
 def in_browser(browser: Browser, path: Path) -> tuple[float, float, str]:
-    """Seconds until the page responds, seconds for the first charts, and what it left out."""
+    """Seconds until the page responds, seconds until every chart is drawn, and what it left out."""
     page = browser.new_page()
     started = time.perf_counter()
     page.goto(path.as_uri(), wait_until="commit")
     page.wait_for_selector(".sample")
     usable = time.perf_counter()
-    page.click("nav a[href='#charts']")
-    page.wait_for_selector(".plot .trace", state="attached")
+    page.wait_for_function("() => !document.querySelector('figure:not([hidden]) .plot:empty')")
     drawn = time.perf_counter()
     omissions = page.text_content("#left-out")
     page.close()
-    return usable - started, drawn - usable, omissions or "nothing"
+    return usable - started, drawn - started, omissions or "nothing"
 
 
 def main() -> None:
-    print("| Results × samples | Scoring | Page | Size | Usable after | First charts | Left out |")
+    print("| Results × samples | Scoring | Page | Size | Usable after | Charts after | Left out |")
     print("|---|--:|--:|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

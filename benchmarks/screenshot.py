@@ -31,7 +31,7 @@ def screenshot(
         if not height and not view:
             bottom = page.locator(".board").first.evaluate("e => e.getBoundingClientRect().bottom")
             page.set_viewport_size({"width": width, "height": round(bottom) + 14})
-        page.wait_for_timeout(2000)  # charts are drawn as they come into view
+        page.wait_for_function("() => !document.querySelector('figure:not([hidden]) .plot:empty')")
         page.screenshot(path=out)
 
 

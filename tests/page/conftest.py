@@ -18,7 +18,9 @@ def browser():
     if chromium is None:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +41,12 @@ def visit(browser):
     """Opens a page. The test fails if the page logs anything, throws or asks for a resource."""
     faults, contexts = [], []
 
-    def visit(path, fragment="", *, width=1280, height=720, **options):
-        context = browser.new_context(viewport={"width": width, "height": height}, **options)
+    def visit(path, fragment="", *, width=1280, charts=False, **options):
+        context = browser.new_context(viewport={"width": width, "height": 720}, **options)
         contexts.append(context)
         page = context.new_page()
+        if not charts:  # starting plotly.js is most of the work of a visit
+            page.add_init_script("window.Plotly = {react: (canvas) => (canvas.on = () => {})}")
         own = (path.as_uri(), "data:")
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)

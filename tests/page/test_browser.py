@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -118,8 +119,7 @@ def test_columns_switch_explain_themselves_and_download(visit, plant):
 
 
 def test_every_chart_is_drawn_and_a_point_leads_to_its_samples(visit, plant):
-    page = visit(plant)
-    assert page.evaluate("'Plotly' in window") is False  # the tables don't wait for it
+    page = visit(plant, charts=True)
     for name in ["tolerance", "predicted", "severity", "confidence", "latency", "cost"]:
         expect(figure(page, name).locator(".point").first).to_be_attached()
     drawn = figure(page, "cost").locator(".plot").evaluate("e => e.data.map(t => [t.x, t.y])")
@@ -191,7 +191,9 @@ def test_markup_stays_text_everywhere(visit, build):
     samples = [gauge(1, id=markup, conditions=(markup,), type=markup), gauge(2), switch(3)]
     reply = Call(f"{markup}<result>1.5</result>", markup, cost=0.1)
     setups = [Setup(markup, "htp", settings={markup: markup}), Setup("=1+1", "htp")]
-    page = visit(build([scripted(s, samples, [reply] * 3, dataset=markup) for s in setups]))
+    page = visit(
+        build([scripted(s, samples, [reply] * 3, dataset=markup) for s in setups]), charts=True
+    )
     assert f"{markup} htp" in models(page)
     plot = figure(page, "predicted").locator(".plot")
     expect(plot.locator(".point").first).to_be_attached()
@@ -204,11 +206,11 @@ def test_markup_stays_text_everywhere(visit, build):
 
 ONE = Setup("only", "htp", "transformers")
 ODD_PAGES = {
-    "one result": [scripted(ONE, SAMPLES, list(map(truth, SAMPLES)))],
     "switches only": [scripted(ONE, SWITCHES, ["ON"] * 20)],
     "all zeros": [scripted(ONE, SAMPLES, [""] * 60)],
     "no replies": [scripted(ONE, SAMPLES, [None] * 60)],
     "no ranges": [scripted(ONE, [gauge(1, range_min=None, range_max=None)], ["1e300"])],
+    "intervals only": [scripted(ONE, [gauge(1, value=None, intervals=((1, 2),))], ["1.5"])],
     "forty results with long names": [
         scripted(Setup(f"{'very' * 20}-{n}", "htp"), GAUGES[:4], [f"{n}"] * 4) for n in range(40)
     ],
@@ -217,14 +219,23 @@ ODD_PAGES = {
 
 @pytest.mark.parametrize("results", ODD_PAGES.values(), ids=ODD_PAGES)
 def test_odd_pages_work_on_a_phone(visit, build, results):
-    page = visit(build(results), "#charts", width=360, height=3000, color_scheme="dark")
+    page = visit(build(results), "#charts", width=360, charts=True, color_scheme="dark")
     for plot in page.locator(".plot:visible").all():
-        plot.scroll_into_view_if_needed()
         expect(plot.locator("svg").first).to_be_attached()
     page.locator(".sample").first.click()
     expect(page.locator(".answer")).to_have_count(len(results))
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert not re.search(r"NaN|undefined|null|None|false|Infinity", page.inner_text("body"))
+
+
+def test_each_repeat_is_shown_and_the_ensemble_is_a_reference(visit, build):
+    once = scripted(ONE, GAUGES[:2], ["0.5", "1.5"])
+    again = [replace(attempt, repeat=1, calls=(tagged("9"),)) for attempt in once.attempts]
+    repeated = replace(once, attempts=(*once.attempts, *again), repeats=2)
+    page = visit(build([repeated]), "#samples?sample=gauge-0")
+    expect(page.locator(".answer .said")).to_have_text(["0.5 bar", "9 bar"])
+    expect(page.locator(".answer .reply")).to_contain_text([">0.5<", ">9<"])
+    expect(page.locator(".reference:visible")).to_contain_text(["ensemble", "best constant"])
 
 
 def test_theme_follows_the_system_until_switched(visit, plant):

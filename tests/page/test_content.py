@@ -54,7 +54,7 @@ def read(build):
         ),
         ([reader("a", 80, cost=0.01), reader("b", 30)], ["No other result ties", "costs $10"]),
         ([reader("a", 90, trained=True), reader("b", 30)], ["zero-shot result is b / htp at 30"]),
-        ([reader("a", 2), reader("b", 1)], ["Nothing beats a constant guess"]),
+        ([reader("a", 2), reader("b", 1)], ["Nothing clearly beats a constant guess"]),
         ([reader("a", 0), reader("b", 0)], ["Nothing was read right", "usable answer for none"]),
         ([reader("a", 80, errors=2)], ["incomplete: 2 samples", "between 80.0% and 82.0%"]),
         ([reader("a", 80, errors=10)], ["No result has a rank", "errors on more than 2%"]),
@@ -147,6 +147,7 @@ def test_a_crowded_page_shrinks_photos_and_then_says_what_it_left_out(build, tmp
     monkeypatch.setattr(building, "MOST_BYTES", whole - 50_000)
     page = Page.read(build(results))
     assert (len(page.photos), page.blocks["omissions"]) == (100, "")
+    assert [page.photos[n][:15] for n in (0, -1)] == ["data:image/jpeg", "data:image/webp"]
 
     monkeypatch.setattr(building, "MOST_BYTES", bare + 100_000)
     path = build(results)

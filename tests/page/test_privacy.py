@@ -10,6 +10,7 @@ from dialmark.reporting.page.privacy import public, public_value
         ("/home/kim/weights/", "weights/"),
         ("~/weights/cnn", "cnn"),
         ("/data", "data"),
+        ("/home/o'neil/a.jpg", "a.jpg"),
         ("transformers:/home/kim/weights", "transformers:weights"),
         ("--dataset=/mnt/plant 7/labels.csv", "--dataset=labels.csv"),
         ("a,/home/kim/b,/home/kim/c", "a,b,c"),

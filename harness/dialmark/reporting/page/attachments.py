@@ -2,52 +2,51 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
+from itertools import islice
 from typing import Any
 
 from dialmark.reporting.page.embedding import block, data_url, pack
+from dialmark.reporting.page.names import listed
 from dialmark.reporting.page.privacy import public
 from dialmark.reporting.page.samples import Case, Shown, clipped
 
 BUNDLE = 20  # samples whose replies are compressed together; data.js has the same number
 SMALLER_SIDE = 176
 _JPEG = b"\xff\xd8\xff"
-_OVERHEAD = 80  # bytes of markup around a photo
 
 
 def attachments(shown: Shown, room: int, photos: bool) -> list[bytes]:
     """Blocks for as many of the samples as fit, and one that says what was left out."""
-    cases = shown.cases
-    jpegs = {
-        number: jpeg
-        for number, case in enumerate(cases if photos else ())
-        if (jpeg := _thumbnail(case))
-    }
-    needed = sum(4 * len(jpeg) // 3 + _OVERHEAD for jpeg in jpegs.values())
+    found = enumerate(map(_thumbnail, shown.cases) if photos else ())
+    jpegs = {number: jpeg for number, jpeg in found if jpeg}
+    pictures = [_photo(number, jpeg) for number, jpeg in jpegs.items()]
+    needed = sum(map(len, pictures))
 
     # Replies and photos each get half of the room, and whatever the other leaves.
-    bundles = _while_they_fit(_reply_blocks(cases), max(room // 2, room - needed))
+    bundles = _while_they_fit(_reply_blocks(shown.cases), max(room // 2, room - needed))
     room -= sum(map(len, bundles))
-    shrink = needed > room
-    pictures = _while_they_fit(_photo_blocks(jpegs, shrink), room)
+    if needed > room:
+        pictures = _fit_photos(jpegs, room)
 
-    notes = []
-    if len(cases) < shown.total:
-        notes.append(f"only the {len(cases):,} most telling of the {shown.total:,} samples")
-    if (replied := len(bundles) * BUNDLE) < len(cases):
-        notes.append(f"replies for the {replied:,} most telling samples only")
-    if len(pictures) < len(jpegs):
-        notes.append(f"photos for the {len(pictures):,} most telling samples only")
-    said = ""
-    if notes:
-        said = (
-            f"To stay small, this page has {', and '.join(notes)}. The scores count every sample, "
-            "and the output folder keeps all of them. "
-        )
+    said = list(_left_out(shown, len(bundles) * BUNDLE, len(pictures), len(jpegs)))
     if not photos:
-        said += "The photos were left out on request."
-    elif missing := len(cases) - len(jpegs):
-        said += f"No thumbnail was found for {missing:,} of the samples."
-    return [*bundles, *pictures, block("omissions", said.strip().encode())]
+        said.append("The photos were left out on request.")
+    elif missing := len(shown.cases) - len(jpegs):
+        said.append(f"No thumbnail was found for {missing:,} of the samples.")
+    return [*bundles, *pictures, block("omissions", " ".join(said).encode())]
+
+
+def _left_out(shown: Shown, replied: int, pictured: int, thumbnails: int) -> Iterator[str]:
+    cuts = []
+    if len(shown.cases) < shown.total:
+        cuts.append(f"only the {len(shown.cases):,} most telling of the {shown.total:,} samples")
+    if replied < len(shown.cases):
+        cuts.append(f"replies for the {replied:,} most telling samples only")
+    if pictured < thumbnails:
+        cuts.append(f"photos for the {pictured:,} most telling samples only")
+    if cuts:
+        yield f"To stay small, this page has {listed(cuts)}."
+        yield "The scores count every sample, and the output folder keeps all of them."
 
 
 def _while_they_fit(blocks: Iterable[bytes], room: int) -> list[bytes]:
@@ -104,16 +103,30 @@ def _thumbnail(case: Case) -> bytes | None:
     return None
 
 
-def _photo_blocks(jpegs: dict[int, bytes], shrink: bool) -> Iterator[bytes]:
-    for number, jpeg in jpegs.items():
-        source = data_url("image/webp", _smaller(jpeg)) if shrink else data_url("image/jpeg", jpeg)
-        yield block(f"photo-{number}", source.encode())
+def _fit_photos(photos: dict[int, bytes], room: int) -> list[bytes]:
+    """Small versions of as many as fit, and then the most telling at full size again."""
+    small = _while_they_fit((_smaller(number, jpeg) for number, jpeg in photos.items()), room)
+    room -= sum(map(len, small))
+    for place, (number, jpeg) in enumerate(islice(photos.items(), len(small))):
+        full = _photo(number, jpeg)
+        room -= len(full) - len(small[place])
+        if room < 0:
+            break
+        small[place] = full
+    return small
 
 
-def _smaller(jpeg: bytes) -> bytes:
+def _photo(number: int, content: bytes, media_type: str = "image/jpeg") -> bytes:
+    return block(f"photo-{number}", data_url(media_type, content).encode())
+
+
+def _smaller(number: int, jpeg: bytes) -> bytes:
     from PIL import Image
 
-    with Image.open(BytesIO(jpeg)) as image, BytesIO() as smaller:
-        image.thumbnail((SMALLER_SIDE, SMALLER_SIDE))
-        image.save(smaller, "WEBP", quality=55, method=1)
-        return smaller.getvalue()
+    try:
+        with Image.open(BytesIO(jpeg)) as image, BytesIO() as smaller:
+            image.thumbnail((SMALLER_SIDE, SMALLER_SIDE))
+            image.save(smaller, "WEBP", quality=55, method=1)
+            return _photo(number, smaller.getvalue(), "image/webp")
+    except OSError:  # a damaged thumbnail mustn't cost the whole page
+        return _photo(number, jpeg)

@@ -29,7 +29,8 @@ def modules() -> dict[str, str]:
 
 def chart_library() -> bytes:
     """plotly.js, read from its Python package without the cost of importing that."""
-    return distribution("plotly").locate_file("plotly/package_data/plotly.min.js").read_bytes()
+    bundle = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    return Path(str(bundle)).read_bytes()
 
 
 def data_url(media_type: str, content: bytes) -> str:

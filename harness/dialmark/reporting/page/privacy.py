@@ -8,7 +8,8 @@ _FOLDERS = re.compile(
     r"""(?: file:// | (?<![\w./\\<>)\]-]) (?!(?<=:)//) )  # not inside a word, a tag or a URL
         (?: ~ | [A-Za-z]: )? [/\\]{1,2}                   # the root
         (?: (?!\s) (?![^\s/\\]*\.[a-z]{2,5}\s)            # a folder, and not "a.jpg is ..."
-            [^/\\\n'":]{1,255} (?<![\s,=(]) [/\\]{1,2}    # with spaces, but not up to the next path
+            (?: [^/\\\n'":] | \b'\b ){1,255}              # it may hold spaces and apostrophes,
+            (?<![\s,=(]) [/\\]{1,2}                       # but doesn't run on into the next path
         )*
         (?=[\w.])""",
     re.VERBOSE,

@@ -39,6 +39,10 @@ def provenance(scores: Scores, names: Names) -> Provenance:
         for name in ("Dataset", *_RUN.values())
         if len(values := {own.get(name, "") for own in facts.values()}) == 1 and any(values)
     }
+    # Each backend adds its own libraries to the versions, so take those that all agree on.
+    versions = [entry.result.provenance.get("versions", {}).items() for entry in scores.entries]
+    if common := {k: v for own in versions for k, v in own if all((k, v) in o for o in versions)}:
+        shared.setdefault("Versions", public_value(common))
     rules = scores.rules
     shared["Scoring rules"] = (
         f"{rules.name}: ε {100 * rules.eps:g}% of the span, θ {100 * rules.theta:g}% of the value, "
@@ -50,7 +54,7 @@ def provenance(scores: Scores, names: Names) -> Provenance:
     for entry, own in facts.items():
         name = names.of[entry]
         where = "" if "Dataset" in shared else f" on {own['Dataset']}"
-        apart = {key: value for key, value in own.items() if key not in shared}
+        apart = {key: value for key, value in own.items() if shared.get(key) != value}
         setups.append(Setup(name.model, name.variant + where, apart))
     return Provenance(commands, shared, setups)
 

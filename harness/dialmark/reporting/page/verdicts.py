@@ -47,10 +47,12 @@ def verdict(board: Board, names: Names, metric: Metric) -> Verdict:
         interval = f" (95% interval {metric.digits(low)} to {metric.format(high)})"
     feat = f"{_feat(best, metric.format(best.headline))}{interval}"
     if not any(board.standing(row).beats_constant for row in ranks):
-        who = f"{name.label} comes first: it" if len(ranks) > 1 else name.label
-        sentences = [f"{who} {feat}.", f"That is not clearly better than {guess}."]
-        sentences += _few_answers(best, names)
-        return Verdict(title, "Nothing beats a constant guess", sentences, warnings=warnings)
+        who = f"{name.label}, at the top of the table," if len(ranks) > 1 else name.label
+        ahead = (best.headline or 0) > (board.constant.headline or 0)
+        doubt = f"On {counted(best.n, 'sample')} that is not clearly" if ahead else "That is no"
+        sentences = [f"{who} {feat}.", f"{doubt} better than {guess}.", *_few_answers(best, names)]
+        lead = f"Nothing {'clearly ' * ahead}beats a constant guess"
+        return Verdict(title, lead, sentences, warnings=warnings)
 
     beats = "beats" if board.standing(best).beats_constant else "doesn't clearly beat"
     sentences = [

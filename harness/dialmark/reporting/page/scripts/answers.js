@@ -28,9 +28,11 @@ export function outcomeTag({ outcome }) {
   );
 }
 
-export function causeTag({ cause }) {
+export function causeTag({ cause }, tone = "") {
   return (
-    cause !== null && cause !== "unexplained" && el("span", { class: "tag" }, causes[cause].label)
+    cause !== null &&
+    cause !== "unexplained" &&
+    el("span", { class: `tag ${tone}` }, causes[cause].label)
   );
 }
 
@@ -39,19 +41,24 @@ export function conditionsText({ conditions, severity }) {
   return [...named, ...(severity && severity !== "0" ? [`severity ${severity}`] : [])].join(", ");
 }
 
+const truths = ({ value, intervals }) => (intervals.length ? intervals.flat() : [value]);
+
 /** A sample without a range gets a scale that holds its label and all of its answers. */
-function scaleEnds({ range, value, answers }) {
-  if (range) return range;
-  const values = [value, ...answers.map((answer) => answer.value)].filter(
-    (known) => known !== null,
-  );
+function scaleEnds(sample) {
+  if (sample.range) return sample.range;
+  const readings = sample.answers.map((answer) => answer.value).filter((value) => value !== null);
+  const values = [...truths(sample), ...readings];
   const [low, high] = [Math.min(...values), Math.max(...values)];
   return low < high ? [low, high] : [low - 1, high + 1];
 }
 
 function mark(answer, sample, entry, style) {
   const tip = `${entry.label}: ${answerText(answer, sample)}`;
-  return el("span", { class: "mark", style, "data-tip": tip }, swatch(entry));
+  return el(
+    "span",
+    { class: entry.plain ? "mark plain" : "mark", style, "data-tip": tip },
+    swatch(entry),
+  );
 }
 
 function readingScale(sample, answers, entries, withEnds) {
@@ -66,7 +73,7 @@ function readingScale(sample, answers, entries, withEnds) {
     el(
       "div",
       { class: "track" },
-      el("i", { class: "truth", style: left(sample.value) }),
+      truths(sample).map((value) => el("i", { class: "truth", style: left(value) })),
       marks.reverse(),
     ),
     withEnds &&

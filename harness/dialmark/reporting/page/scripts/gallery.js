@@ -65,8 +65,7 @@ function card({ sample, answers: matched }, entries) {
         { class: "row" },
         swatch(entries.get(answer.result)),
         answerText(answer, sample),
-        outcomeTag(answer),
-        causeTag(answer),
+        causeTag(answer, "bad") || outcomeTag(answer),
       ),
     );
   const right = answers.filter((answer) => answer.outcome === "right").length;

@@ -157,7 +157,7 @@ export function prompts(figure, board, entries) {
   };
   const headers = [
     header("Model"),
-    header("← CoT ahead · HTP ahead →"),
+    header("← CoT · HTP →"),
     header("Difference", "HTP minus CoT in percentage points, with its 95% interval."),
     header("p", "From a paired permutation test. Below 0.05, chance is an unlikely explanation."),
     header("HTP", "One structured call."),

@@ -81,24 +81,32 @@ function draw(canvas, traces, layout) {
     canvas.on("plotly_click", ({ points }) => points[0].customdata && follow(points[0].customdata));
 }
 
-const waiting = new WeakMap();
-const onScreen = new IntersectionObserver((sightings) => {
-  for (const { target } of sightings.filter((sighting) => sighting.isIntersecting)) {
-    onScreen.unobserve(target);
-    draw(target, ...waiting.get(target));
-  }
-});
+// Charts are drawn one at a time after a pause, so that they never hold up a reader's typing.
+const PAUSE_MS = 150;
+const charts = new Map();
+const stale = new Set();
+let timer;
+
+function drawNext() {
+  const [canvas] = stale;
+  stale.delete(canvas);
+  if (canvas.clientWidth) draw(canvas, ...charts.get(canvas));
+  if (stale.size) timer = setTimeout(drawNext);
+}
+
+function drawSoon(canvas) {
+  stale.add(canvas);
+  clearTimeout(timer);
+  timer = setTimeout(drawNext, PAUSE_MS);
+}
 
 // A chart's width follows the window, and also which of its neighbours are shown.
-const resized = new ResizeObserver((changes) =>
-  changes.forEach(({ target }) => onScreen.observe(target)),
-);
+const resized = new ResizeObserver((changes) => changes.forEach(({ target }) => drawSoon(target)));
 
-/** Draw a figure's chart once the reader can see it. */
 export function plot(figure, traces, layout, legendItems) {
   fill(one(".legend", figure), legendItems);
   const canvas = one(".plot", figure);
-  waiting.set(canvas, [traces, layout]);
-  onScreen.observe(canvas);
+  charts.set(canvas, [traces, layout]);
   resized.observe(canvas);
+  drawSoon(canvas);
 }

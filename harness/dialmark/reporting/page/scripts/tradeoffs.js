@@ -3,7 +3,7 @@
 import { samplesLink } from "charts";
 import { el } from "dom";
 import { dollars, percent, seconds } from "format";
-import { DASHED, asText, axis, legend, plot, shareAxis, trace } from "plot";
+import { DASHED, axis, legend, plot, shareAxis, trace } from "plot";
 
 /** The entries that no other beats on both axes, from left to right. */
 function frontier(entries, key) {
@@ -72,19 +72,14 @@ function tradeOff(figure, board, entries, key, title, format) {
     ),
   };
   // Grey points on the frontier matter too much to go unnamed.
-  const unnamed = leaders.filter((entry) => entry.plain);
-  layout.annotations = unnamed.map((entry) => ({
-    x: Math.log10(entry[key]),
-    y: entry.score,
-    text: asText(entry.label),
-    showarrow: false,
-    xanchor: "left",
-    xshift: 5,
-    yshift: 9,
-    font: { size: 11 },
-  }));
+  const named = leaders.some((entry) => entry.plain)
+    ? `: ${leaders.map((entry) => entry.label).join(" → ")}`
+    : "";
   const hollow = known.some((entry) => !entry.ranked) && el("li", {}, "hollow: unranked");
-  plot(figure, [edge, ...marks], layout, [legend(known, leaders.length && "frontier"), hollow]);
+  plot(figure, [edge, ...marks], layout, [
+    legend(known, leaders.length && `frontier${named}`),
+    hollow,
+  ]);
 }
 
 export const cost = (...given) => tradeOff(...given, "cost", "Cost per 1,000 readings", dollars);
