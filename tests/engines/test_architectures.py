@@ -35,7 +35,7 @@ def generated_alone(folder, chat_template):
         length = inputs["input_ids"].shape[1]
         tokens = model.generate(
             **inputs, do_sample=False, num_beams=1, repetition_penalty=1.0, max_new_tokens=12
-        )[0, length:].tolist()
+        )[0, 1 if model.config.is_encoder_decoder else length :].tolist()
         ended = tokens[-1] in model.generation_config.eos_token_id
         text = processor.decode(tokens[:-1] if ended else tokens, skip_special_tokens=True)
         yield text, "stop" if ended else "length", length, len(tokens)
@@ -43,12 +43,23 @@ def generated_alone(folder, chat_template):
 
 @pytest.mark.parametrize(
     "name",
-    ["llava", "llava_next", "gemma3", "paligemma", "mllama", "qwen2_5_vl", "qwen3_vl", "qwen3_5"],
+    [
+        "llava",
+        "llava_next",
+        "gemma3",
+        "paligemma",
+        "mllama",
+        "t5gemma2",
+        "qwen2_5_vl",
+        "qwen3_vl",
+        "qwen3_5",
+    ],
 )
 def test_a_batch_writes_what_generate_writes_for_each_call_alone(name, tmp_path, monkeypatch):
     if name.startswith("qwen"):
         pytest.importorskip("torchvision")
-    folder = tiny_models.save(getattr(tiny_models, name), tmp_path)
+    spread = 0.05 if name == "t5gemma2" else 0.1  # at which its replies differ in length
+    folder = tiny_models.save(getattr(tiny_models, name), tmp_path, spread)
     row = load_catalog()["paligemma-3b"].row["settings"] if name == "paligemma" else {}
     sizes, generate = [], batching.Batcher._generate
     monkeypatch.setattr(batching, "GATHERING_SECONDS", 0.2)

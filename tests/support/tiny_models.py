@@ -114,6 +114,16 @@ def mllama():
     return config, hf.MllamaProcessor(images, tokenizer(), template())
 
 
+def t5gemma2():
+    _, processor = gemma3()
+    text = TEXT | {"layer_types": ["full_attention"] * 2}
+    parts = {"text_config": text, "vision_config": VISION, "mm_tokens_per_image": 4}
+    tokens = {"image_token_index": IMAGE, "boi_token_index": BOI, "eoi_token_index": EOI}
+    return hf.T5Gemma2Config(
+        encoder=parts | tokens, decoder=text, image_token_index=IMAGE
+    ), processor
+
+
 def _qwen(config_class, processor_class, vision, text):
     rope = {"rope_type": "default", "mrope_section": [2, 3, 3], "partial_rotary_factor": 1.0}
     tower = {"depth": 2, "hidden_size": 32, "intermediate_size": 32, "num_heads": 2}
@@ -155,6 +165,7 @@ def save(architecture, folder, spread=0.1):
     # traps: a backend that inherits them fails.
     model.generation_config = hf.GenerationConfig(
         eos_token_id=[EOS, *range(10, config.get_text_config().vocab_size, 7)],
+        bos_token_id=BOS,
         pad_token_id=PAD,
         do_sample=True,
         repetition_penalty=3.0,

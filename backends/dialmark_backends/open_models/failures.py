@@ -29,7 +29,7 @@ def out_of_memory(error: BaseException) -> bool:
 
 
 def summary(error: BaseException) -> str:
-    """The start of an exception's message on one line; the worker's log has the rest."""
+    """The start of an exception's message on one line."""
     text = " ".join(str(error).split()) or type(error).__name__
     return text.rstrip(".") if len(text) <= 300 else text[:300] + "…"
 

@@ -18,7 +18,8 @@ INNER_STATES = ("last_hidden_state", "hidden_states", "attentions")
 
 
 def takes_features(model: Any) -> bool:
-    return "mm_encoder_outputs" in inspect.signature(model.forward).parameters
+    has_tower = hasattr(model.base_model, "get_image_features")
+    return has_tower and "mm_encoder_outputs" in inspect.signature(model.forward).parameters
 
 
 def image_features(model: Any, row: Inputs) -> Any:
