@@ -94,7 +94,8 @@ def judge(sample: Sample, attempt: Attempt, answer: Answer, rules: Rules) -> Jud
     correct = eps if eps is not None else interval if interval is not None else theta
     if correct is None:  # a label of zero with no range
         correct = reading == sample.value
-    cause = None if correct else likely_cause(sample, attempt, answer, value, rules)
+    to_explain = attempt.calls and not correct  # a reference has no reply, and so no cause
+    cause = likely_cause(sample, attempt, answer, value, rules) if to_explain else None
     return Judged(
         sample, attempt, answer, status, value, None, eps, theta, interval, correct, cause
     )

@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -41,7 +42,8 @@ def best_constant(samples: Sequence[Sample], roster: Roster, rules: Rules) -> li
             others = [sample for fold in family if fold is not held_out for sample in fold]
             if roster.kind == "discrete":
                 counts = Counter(sample.state or "" for sample in others)
-                answers = [_commonest_state(sample, counts) for sample in held_out]
+                best = {s: _commonest_state(s, counts) for s in {h.states for h in held_out}}
+                answers = [best[sample.states] for sample in held_out]
             else:
                 answers = [_best_value(others, held_out[0].unit, roster, rules)] * len(held_out)
             for sample, answer in zip(held_out, answers, strict=True):
@@ -60,20 +62,20 @@ def _folds(samples: Sequence[Sample], roster: Roster) -> list[int]:
     commonest state of four is the rarest of the fifth, and the constant does worse than a coin."""
     lots = np.random.default_rng(SEED).random(roster.groups.max() + 1).tolist()
     groups = roster.groups.tolist()
-    strata: dict[int, tuple[list[str], str]] = {}
-    for sample in sorted(samples, key=lambda sample: sample.id):
-        stratum = sorted(names[0] for names in sample.states), sample.state or sample.unit or ""
+    strata: dict[int, tuple[Sequence[tuple[str, ...]], str]] = {}
+    for sample in sorted(samples, key=attrgetter("id")):
+        stratum = sample.states, sample.state or sample.unit or ""
         strata.setdefault(groups[roster.numbers[sample.id]], stratum)
     order = sorted(strata, key=lambda group: (strata[group], lots[group]))
     fold = {group: place % FOLDS for place, group in enumerate(order)}
     return [fold[group] for group in groups]
 
 
-def _commonest_state(sample: Sample, counts: Counter[str]) -> Answer:
+def _commonest_state(available: Sequence[tuple[str, ...]], counts: Counter[str]) -> Answer:
     def count(state: str) -> int:
         return sum(n for label, n in counts.items() if label.casefold() == state.casefold())
 
-    states = sorted([names[0] for names in sample.states] or counts, key=str.casefold)
+    states = sorted([names[0] for names in available] or counts, key=str.casefold)
     return Answer("ok", state=max(states, key=count)) if states else Answer("no_answer")
 
 

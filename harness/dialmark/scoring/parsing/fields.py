@@ -9,15 +9,15 @@ from dialmark.scoring.parsing.vocabulary import CUES, Cue
 _NAME = r"""(?:(?:final|gauge|meter|current|estimated|measured|indicated|corrected)[_\ ]?){0,2}
     (?:result|answer|reading|value|state|position)"""
 _OPENER = re.compile(
-    rf"""(?=[<"'\\])
-    (?: <\ ?(?P<tag>{_NAME})(?:\ [^<>]{{0,80}})?>(?!\ tag)
-      | ["'](?P<key>{_NAME})["']\s{{0,9}}:\s*+(?!\{{)
-      | (?P<box>\\boxed\ ?\{{)
-      | <\|begin_of_box\|> )""",
+    rf"""[<"'\\]
+    (?: (?<=<)\ ?(?P<tag>{_NAME})(?:\ [^<>]{{0,80}})?>(?!\ tag)
+      | (?<=["'])(?P<key>{_NAME})["']\s{{0,9}}:\s*+(?!\{{)
+      | (?<=\\)(?P<box>boxed\ ?\{{)
+      | (?<=<)\|begin_of_box\|> )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _LABELLED_LINE = re.compile(
-    r"""(?:^|(?<=[.!?,]\ ))[^\w\n]{0,4}(?:(?:the|my)\ )?
+    r"""(?:\n|[.!?,]\ )[^\w\n]{0,4}(?:(?:the|my)\ )?
     (?: (?:final|corrected)\ (?:\w+\ )?(?:answer|reading|result|value|state|position|estimate)
       | answer | result | antwort | ergebnis | réponse | respuesta | resposta | risposta | ответ
       | (?:reading|value|state)(?=:\ ?(?:unknown|unreadable|n/a|none|null)\b)
@@ -27,6 +27,10 @@ _LABELLED_LINE = re.compile(
 _ASIDE = re.compile(r"<(reason\w*|explanation|confidence|\w*type|category)>[^<]*+</\1>", re.I)
 _TAG = re.compile(r"</?[A-Za-z_|][^<>]{0,80}>")
 _JSON_VALUE = re.compile(r"""(["'])(.*?)(\1|$)|(\[[^\]]*+|(?:[^,}\n]|,(?=\d))*+)(.?)""", re.DOTALL)
+_SIDE_START = re.compile(
+    r"""(?:^|[<"'(\n]|[,.;] )(?:(?:control|instrument|gauge|meter)[_ ])?\Z""", re.I
+)
+_SIDE_VALUE = re.compile(r"""(?:>|["']? ?[:=])\s{0,20}["']?((?:[^<>"\n,})]|,(?=\d)){0,80})""")
 _PARENT_KEY = re.compile(r"""(\w+)["']\s*:[\s\[]*\{[^{}]*$""")
 
 
@@ -39,8 +43,7 @@ class Field:
 
 def result_field(text: str, of_state: bool) -> Field | None:
     """The last field that holds the answer. "state" and "position" do so only for switches."""
-    if "<" in text:
-        text = _ASIDE.sub("\n", text)
+    text = _ASIDE.sub("\n", f"\n{text}")
     openers = [match for match in _OPENER.finditer(text) if _is_result(text, match, of_state)]
     field = _opened_by(openers[-1], text) if openers else None
     after = openers[-1].end() + len(field.text) if field else 0
@@ -92,18 +95,16 @@ def _rest_of_line(text: str, start: int) -> Field:
     return Field(line, bool(newline or re.search(r"[^\d\s]\.( |$)|\d\. ", line)), text)
 
 
-def side_field(names: str) -> re.Pattern[str]:
-    """Matches a short field beside the result, as a tag, a JSON key or a labelled line."""
-    return re.compile(
-        rf"""(?:<(?:{names})>\s{{0,20}}|(?:^|["'(]|[,.;]\ )(?:{names})["']?\ ?[:=]\s{{0,9}}["']?)
-        ((?:[^<>"\n,}})]|,(?=\d)){{0,80}})""",
-        re.IGNORECASE | re.VERBOSE | re.MULTILINE,
-    )
-
-
-def last_value(pattern: re.Pattern[str], text: str) -> str | None:
-    values = pattern.findall(text)
-    return values[-1].strip(" .'") if values else None
+def side_field(text: str, name: re.Pattern[str]) -> str | None:
+    """A short field beside the result, as a tag, a JSON key or a labelled line: the last one."""
+    value = None
+    for match in name.finditer(text):
+        start = match.start()
+        if (found := _SIDE_VALUE.match(text, match.end())) and _SIDE_START.search(
+            text[max(0, start - 14) : start]
+        ):
+            value = found[1].strip(" .'")
+    return value
 
 
 def has_tags(text: str) -> bool:

@@ -47,12 +47,14 @@ _TYPES: Names = (
 _GENERIC = re.compile(r" (?:gauge|meter|switch|dial|indicator)$")
 _NOT_A_TYPE = re.compile(r" (?:reading|value|state|position|setting|status|image)\b", re.I)
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnor|\bneither|than|instead of)(?: an?| the)? $", re.I)
-_FINALLY = re.compile(r"\b(?:so|therefore|thus|actually|answer|likely|probably)\b", re.I)
+_FINALLY = re.compile(r"\W*(?:so|therefore|thus|actually|(?:final )?answer)\b", re.I)
 
 
 def _key(name: str) -> str:
     """A name without its case, spacing and punctuation, but for signs and marks inside numbers."""
     name = name.casefold()
+    if name.isalpha():
+        return name
     return re.sub(r"(?!^[-+]\d|(?<=\d)[-./]\d)[\W_]", "", name) or name.strip()
 
 
@@ -114,17 +116,18 @@ def _type_names(labelled: tuple[str, ...]) -> Names:
     return (*((label,) for label in labelled), *things, *unused)
 
 
+@lru_cache(maxsize=256)  # a type field holds the same few words again and again
 def instrument_type(text: str, labelled: tuple[str, ...]) -> str | None:
-    """Of several types, the one that is concluded on or else the only one in the first sentence."""
+    """Of several types, the one that is concluded on, or else the only one in the first sentence."""
     pattern, meaning = _finder(_type_names(labelled))
-    named: list[set[str | None]] = []
-    for sentence in re.split(r"[.!?]\s|\n", text):
-        found = {
+    named: set[str | None] = set()
+    for sentence in text.replace(". ", "\n").split("\n"):
+        if named and not _FINALLY.match(sentence):
+            continue
+        named = {
             meaning(match[0])
             for match in pattern.finditer(sentence)
             if not _NEGATED.search(sentence, max(0, match.start() - 16), match.start())
             and not (match[0].lower() == "current" and _NOT_A_TYPE.match(sentence, match.end()))
-        }
-        if found:
-            named = [found] if _FINALLY.search(sentence) else named or [found]
-    return named[0].pop() if named and len(named[0]) == 1 else None
+        } or named
+    return named.pop() if len(named) == 1 else None

@@ -10,9 +10,9 @@ _WORDS = {word: number for number, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * number for number, word in enumerate(_TENS.split(), 2)}
 _ANY_WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 
-# Starts on a character class, which lets the search skip ahead quickly.
+_WORD_START = "|".join(sorted({word[:3] for word in _WORDS}))  # fails sooner than all the words
 NUMBER = re.compile(
-    rf"""(?=[\d.zotfsen])(?<![A-Za-z\d_^])
+    rf"""(?<![a-z\d_^])(?=[\d.]|{_WORD_START})
     (?: (?P<figures>
           (?<!\d\ )[1-9]\d?(?:\ \d{{3}})++(?:[.,]\d++)?(?!\d|\ \d)
         | \d++(?:[.,']\d++)*+

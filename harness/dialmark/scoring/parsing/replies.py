@@ -13,14 +13,14 @@ from dialmark.scoring.parsing.names import Names
 from dialmark.scoring.parsing.text import plain, without_thinking
 from dialmark.store.records import Call
 
-_UNIT = fields.side_field("units?")
-_TYPE = fields.side_field(r"(?:(?:control|instrument|gauge|meter)[_\ ])?type")
+_UNIT = re.compile("[Uu](?i:nits?)")
+_TYPE = re.compile("[Tt](?i:ype)")
 _CONFIDENCE = re.compile(
     r"""confidence(?:[_ ](?:level|score))?(?:\ is|\ of)?[>"':=\s(~]{1,12}(?:[a-z]{3,9}\ \()?
-      (\d*[.,]?\d+)\ ?(%|/\ ?10{1,2}\b)?
-    | (?<![\d.])(\d{1,3})\ ?%\ (?:sure|certain|confiden)""",
-    re.IGNORECASE | re.VERBOSE,
+    (\d*[.,]?\d+)\ ?(%|/\ ?10{1,2}\b)?""",
+    re.VERBOSE,
 )
+_PERCENT_SURE = re.compile(r"(?<![\d.])(\d{1,3}) ?(%) (?:sure|certain|confiden)")
 _SENTENCE_END = re.compile(r"(?<=[^\d\s])[.!?](?=\s|$)|[.!?](?=\s)|\n")
 _SECOND_THOUGHTS = re.compile(r"\b(?:wait|actually|however|but|let me)\b", re.IGNORECASE)
 
@@ -107,9 +107,7 @@ def _from_cut_prose(text: str, states: Names | None, unit: str | None) -> Answer
 
 def _with_unit_from(siblings: str, answer: Answer) -> Answer:
     """A reading without a unit takes that of a "unit" field beside it."""
-    named = None
-    if answer.unit is None and "unit" in siblings.lower():
-        named = fields.last_value(_UNIT, siblings)
+    named = None if answer.unit else fields.side_field(siblings, _UNIT)
     if not named or declines(named):
         return answer
     unit = named[: units.unit_at(named, 0)] or named
@@ -117,7 +115,7 @@ def _with_unit_from(siblings: str, answer: Answer) -> Answer:
 
 
 def _type(text: str, types: tuple[str, ...] | None) -> str | None:
-    field = fields.last_value(_TYPE, text) if "type" in text.lower() else None
+    field = fields.side_field(text, _TYPE)
     if types is None and field:
         return field
     return names.instrument_type(text if field is None else field, types or ())
@@ -125,14 +123,12 @@ def _type(text: str, types: tuple[str, ...] | None) -> str | None:
 
 def _confidence(text: str) -> float | None:
     lowered = text.lower()
-    if "confiden" not in lowered and "%" not in text:
-        return None
-    found = _CONFIDENCE.findall(lowered)
+    found = _CONFIDENCE.findall(lowered) or ("%" in text and _PERCENT_SURE.findall(lowered))
     if not found:
         return None
-    figures, out_of, percent = found[-1]
-    number = float((figures or percent).replace(",", "."))
-    if percent or out_of == "%":
+    figures, out_of = found[-1]
+    number = float(figures.replace(",", "."))
+    if out_of == "%":
         number /= 100
     elif out_of:
         number /= int(out_of[1:])

@@ -7,14 +7,15 @@ import unicodedata
 from dialmark.scoring.parsing.vocabulary import GLOSSARY
 
 _THINKING = re.compile(r"[<\[◁](/?)(?:think|thinking|thought)[>\]▷]", re.IGNORECASE)
-_LOOK_ALIKES = str.maketrans(
+_LOOK_ALIKES = (
     {"º": "°", "˚": "°", "。": ". ", "、": ", ", "’": "'", "“": '"', "”": '"', "〜": "~", "٫": "."}
     | dict.fromkeys("−–‐‑‒", "-")
     | {"—": " — "}
     | {fraction: f" {fraction}" for fraction in "¼½¾⅓⅔⅛⅜⅝⅞"}
     | dict.fromkeys("\u200b\u200e\u200f\ufeff", "")
 )
-_POWER = re.compile(r"(?<=\d)(?=[⁰¹²³⁴-⁹⁻])")
+_LOOK_ALIKE = re.compile(f"[{''.join(_LOOK_ALIKES)}]")
+_POWER = re.compile(r"[⁰¹²³⁴-⁹⁻](?<=\d.)")
 _CJK = r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
 _LATEX_SYMBOLS = {
     **{"circ": "°", "degree": "°", "approx": " ≈ ", "sim": "~", "pm": "±", "mu": "μ"},
@@ -28,13 +29,15 @@ _LATEX = [
     (r"\^\{(-?\d+)\}", r"^\1"),
     (r"\{,\}", ","),
 ]
-_MARKUP = re.compile(
-    r"""(?P<times>(?<=[\d)])\ ?\*\ ?(?=[\d(]))
-    | ~~[^~\n]{1,80}~~ | [*`$]+ | (?<!\w)_+ | (?<!_)_++(?!\w)""",
-    re.VERBOSE,
-)
-_LIST_MARKER = re.compile(r"^(?:[ \t#]|>+ )*+(?:[-•+] +|\(?\d{1,2}[.)] +(?=\S))?", re.MULTILINE)
-_ABBREVIATION = re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:max|min|Max|Min)\.)|(?<=\bca\.))")
+# Each pattern starts with a plain character, which lets the search skip ahead.
+_MARKUP = [
+    ("*", re.compile(r"\*(?:(?<=[\d)]\*)|(?<=[\d)] \*)) ?(?=[\d(])"), " × "),
+    ("~~", re.compile(r"~~[^~\n]{1,80}~~"), ""),
+    ("_", re.compile(r"_(?:(?<!\w_)_*|(?<!__)_*+(?!\w))"), ""),
+    ("\n", re.compile(r"\n(?:[ \t#]|>+ )*+(?:[-•+*] +|\(?\d{1,2}[.)] +(?=\S))?"), "\n"),
+    (".", re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:[Mm]ax|[Mm]in)\.)|(?<=\bca\.))"), ""),
+]
+_REPLACEMENTS = {"*": "", "`": "", "$": "", "\r": "", "i.e.": "so", "e.g.": "for example"}
 _RULE = re.compile(r"[ |:-]*--[ |:-]*")
 
 
@@ -54,22 +57,19 @@ def plain(text: str) -> str:
     if "&" in text:
         text = html.unescape(re.sub(r"&#(?=\d{8})", "", text))
     if not text.isascii():
-        text = _POWER.sub("^", text.translate(_LOOK_ALIKES))
-        text = unicodedata.normalize("NFKC", text).translate({0x2044: "/", 0x2212: "-"})
+        text = _LOOK_ALIKE.sub(lambda sign: _LOOK_ALIKES[sign[0]], _POWER.sub(r"^\g<0>", text))
+        text = unicodedata.normalize("NFKC", text).replace("\u2044", "/").replace("\u2212", "-")
         if re.search(_CJK, text):
             text = _gloss(text)
     if "\\" in text:
         text = _without_latex(text)
-    if any(sign in text for sign in "*`_$~"):
-        text = _MARKUP.sub(lambda match: " × " if match["times"] else "", text)
-    if "|" in text:
-        text = _tables_as_lines(text)
-    return _LIST_MARKER.sub(
-        "",
-        _ABBREVIATION.sub(
-            "", text.replace("\r", "").replace("i.e.", "so").replace("e.g.", "for example")
-        ),
-    ).strip()
+    text = f"\n{text}".replace("**", "")
+    for sign, pattern, replacement in _MARKUP:
+        if sign in text:
+            text = pattern.sub(replacement, text)
+    for old, new in _REPLACEMENTS.items():
+        text = text.replace(old, new)
+    return (_tables_as_lines(text) if "|" in text else text).strip()
 
 
 def _gloss(text: str) -> str:
