@@ -112,9 +112,9 @@ class Mrlm(Recipe):
     name = "mrlm"
     learner = "dialmark_training.mrlm.learner:MrlmLearner"
 
-    steps: int = steps_option(1200)
+    steps: int = steps_option(1000)
     batch_size: int = batch_option(8)
-    learning_rate: float = rate_option(1e-3)
+    learning_rate: float = rate_option(6e-4)
     encoder: str = option("facebook/dinov2-small", "Hub id or folder of a vision transformer.")
     language_model: str = option(
         "HuggingFaceTB/SmolLM2-135M-Instruct", "Hub id or folder of a causal language model."
@@ -122,7 +122,7 @@ class Mrlm(Recipe):
     qformer: str | None = option(
         None, "A BLIP-2 model whose Q-Former and queries to start from, instead of a small new one."
     )
-    image_size: int = size_option(168)
+    image_size: int = size_option(224)
     kfm: bool = option(True, "Key Feature Mining.")
     moe: bool = option(True, "A mixture of experts, rather than a single one.")
     templates: tuple[str, ...] = option(
@@ -130,5 +130,5 @@ class Mrlm(Recipe):
     )
     experts: int = option(8, "Experts in the mixture.", least=2)
     hidden: int = option(64, "Hidden width of each expert and of the mining MLP.", least=1)
-    merge: int = option(6, "Side of the square of patches that makes one token of text.", least=1)
+    merge: int = option(8, "Side of the square of patches that makes one token of text.", least=1)
     question: str = option("Reading:", "The question, for photos that the dataset gives none.")

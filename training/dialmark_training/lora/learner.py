@@ -18,6 +18,7 @@ from dialmark.backend import Request
 from dialmark.errors import InputError
 from dialmark.running.prompts import load_prompt
 from dialmark.store.records import Call
+from dialmark_backends.open_models import failures
 from dialmark_backends.transformers import vision
 from dialmark_backends.transformers.batching import Batcher
 from dialmark_backends.transformers.decoding import end_tokens
@@ -70,6 +71,10 @@ class LoraLearner(Learner):
 
     def encode(self, example: Example) -> Tensors:
         rows = self._rows(example)
+        length = rows[-1]["input_ids"].shape[1]
+        context = getattr(self.model.config.get_text_config(), "max_position_embeddings", length)
+        if length > context:
+            raise InputError(f"{example.sample.origin}: {failures.too_long(length, context)}")
         parts = {str(number): row for number, row in enumerate(rows)}
         if self.shortcut:
             parts[PROJECTOR] = self.shortcut.record(lambda: self._see(rows[0]))

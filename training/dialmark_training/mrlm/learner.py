@@ -29,6 +29,7 @@ SMALL_QFORMER = {
     "num_attention_heads": 4,
     "encoder_hidden_size": 64,
     "cross_attention_frequency": 1,
+    "initializer_range": 0.1,  # at the usual 0.02 so narrow a model hardly attends at first
     "hidden_dropout_prob": 0.0,
     "attention_probs_dropout_prob": 0.0,
 }

@@ -133,7 +133,7 @@ class MrlmNetwork:
             KeyFeatureMining(templates, shape.hidden) if shape.templates else nn.Identity(),
             MixtureOfExperts(shape.experts, *sizes) if shape.experts > 1 else perceptron(*sizes),
             qformer,
-            queries=torch.randn(shape.queries, qformer.config.hidden_size),
+            queries=torch.randn(shape.queries, qformer.config.hidden_size) * 0.02,
             merge=shape.merge,
             text_width=self.embed.embedding_dim,
         )

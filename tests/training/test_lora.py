@@ -1,0 +1,191 @@
+"""LoRA on each family of architecture: what is adapted, what is learned, and what is cached."""
+
+import json
+from dataclasses import replace
+from importlib.util import find_spec
+from random import Random
+
+import pytest
+import safetensors.torch
+import torch
+from PIL import Image
+
+from dialmark.errors import InputError
+from dialmark_backends.transformers import vision
+from dialmark_training import Lora, train
+from dialmark_training.answers import IGNORED
+from dialmark_training.examples import load_examples
+from dialmark_training.lora import base, projector
+from dialmark_training.lora.learner import LoraLearner
+from dialmark_training.lora.regimes import in_regime
+from support import tiny_models, trainees
+
+needs_torchvision = pytest.mark.skipif(not find_spec("torchvision"), reason="Qwen's processor")
+ARCHITECTURES = [
+    *("llava", "llava_next", "gemma3", "paligemma", "mllama"),
+    *(
+        pytest.param(name, marks=needs_torchvision)
+        for name in ("qwen2_5_vl", "qwen3_vl", "qwen3_5")
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def examples(dials):
+    return load_examples(Lora(), dials).training
+
+
+def adaptable(name, folder):
+    trainees.save_vlm(getattr(tiny_models, name), folder)
+    settings = {"max_tokens": 6}
+    if name == "paligemma":
+        settings |= base.find_base("paligemma-3b").row["settings"]
+    row = {"backends": ["transformers"], "settings": settings}
+    (folder / "dialmark-model.json").write_text(json.dumps(row))
+    return str(folder)
+
+
+def learned_text(learner, encoding):
+    labels = torch.cat([encoding[key][0] for key in sorted(encoding) if key.endswith("labels")])
+    return learner.processor.tokenizer.decode(labels[labels != IGNORED])
+
+
+def changed(before, after):
+    old, new = (safetensors.torch.load_file(f"{f}/model.safetensors") for f in (before, after))
+    return {name for name in new if not torch.equal(old[name].to(new[name].dtype), new[name])}
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_the_cached_batched_loss_is_the_models_own_loss(name, examples, tmp_path, monkeypatch):
+    monkeypatch.setattr("dialmark_training.machine.frozen_dtype", lambda: torch.float32)
+    learner = LoraLearner(Lora(base=adaptable(name, tmp_path)), examples)
+    for weight in learner.trained.parameters():
+        weight.data.normal_(std=0.05)
+    encodings = [learner.encode(example) for example in examples[:3]]
+    rows = [row for example in examples[:3] for row in learner._rows(example)]
+    counts = [(row["labels"] != IGNORED).sum() for row in rows]
+    own = sum(learner.model(**row).loss * n for row, n in zip(rows, counts, strict=True))
+
+    loss = learner.loss(encodings)
+
+    assert (learner.shortcut is not None) == vision.takes_features(learner.model)
+    assert loss.item() == pytest.approx((own / sum(counts)).item(), rel=1e-4)
+    sample = examples[0].sample
+    assert learned_text(learner, encodings[0]) == (
+        f"{sample.type}</s>{sample.value:g} {sample.unit}</s>"
+    )
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_training_changes_the_projector_and_nothing_else(name, dials, tmp_path):
+    recipe = Lora(base=adaptable(name, tmp_path / "base"), steps=2, learning_rate=0.05)
+    if name == "mllama":  # its gates start shut
+        file = tmp_path / "base/model.safetensors"
+        tensors = safetensors.torch.load(file.read_bytes())
+        gates = {key: torch.ones(1) for key in tensors if key.endswith("attn_gate")}
+        safetensors.torch.save_file(tensors | gates, file)
+
+    trained = train(replace(recipe, validations=1), dials, tmp_path / "out")
+
+    names = changed(recipe.base, trained.folder)
+    assert names
+    assert all("projector" in name or "merger" in name for name in names)
+
+
+def test_attention_is_adapted_on_request_in_the_language_model_only(recipes, dials, tmp_path):
+    recipe = replace(
+        recipes["lora"], attention=True, rank=8, prompt="direct", steps=2, validations=1
+    )
+
+    train(recipe, dials, tmp_path)
+
+    attention = {name for name in changed(recipe.base, tmp_path) if "projector" not in name}
+    assert len(attention) == 2 * 4
+    assert all("language_model" in name and "self_attn" in name for name in attention)
+    adapter = json.loads((tmp_path / "adapter/adapter_config.json").read_text())
+    assert (adapter["r"], adapter["lora_alpha"], adapter["lora_dropout"]) == (8, 16, 0.05)
+
+
+def test_a_step_does_not_run_the_vision_towers_layers(recipes, examples):
+    learner = LoraLearner(recipes["lora"], examples)
+    calls = []
+    learner.shortcut.layers[0].mlp.register_forward_hook(lambda *_: calls.append(1))
+
+    encoding = learner.encode(examples[0])
+    learner.loss([encoding, encoding]).backward()
+
+    assert len(calls) == 1
+
+
+def test_the_saved_processor_shows_the_photos_edges(recipes, unbroken):
+    photo = Image.new("RGB", (120, 40))
+    photo.paste("white", (0, 0, 20, 40))
+
+    def brightest(folder):
+        _, processor = base.load_whole(base.find_base(str(folder)))
+        return processor.image_processor(photo, return_tensors="pt").pixel_values.max()
+
+    assert brightest(recipes["lora"].base) < 0 < brightest(unbroken("lora").folder)
+
+
+def test_a_lora_on_a_lora_remembers_both_sets_of_photos(recipes, unbroken, dials, tmp_path):
+    first = unbroken("lora").folder
+
+    train(replace(recipes["lora"], base=str(first), seed=3, steps=2), dials, tmp_path)
+
+    before, after = (json.loads((f / "dialmark-model.json").read_text()) for f in (first, tmp_path))
+    assert set(before["trained_on"]) < set(after["trained_on"])
+
+
+def test_the_regimes_are_the_photo_its_disturbed_copy_and_the_pair(examples):
+    photo = examples[0].image()
+    clean, noisy, mixed = (in_regime(photo, r, Random(0)) for r in ("clean", "noisy", "mixed"))
+    width, height = photo.size
+
+    assert clean == photo != noisy
+    assert mixed.crop((0, 0, width, height)).tobytes() == clean.tobytes()
+    assert mixed.crop((width, 0, 2 * width, height)).tobytes() == noisy.tobytes()
+
+
+def test_an_update_that_rounds_away_in_the_merge_makes_no_model(recipes, dials, tmp_path):
+    with pytest.raises(InputError, match="left the weights as they were"):
+        train(replace(recipes["lora"], learning_rate=1e-12, steps=1), dials, tmp_path)
+
+
+def test_a_base_that_cannot_be_adapted_is_refused(recipes, dials, tmp_path, monkeypatch):
+    for settings, message in [
+        ({"base": "smolvlm-265m"}, "Unknown --base.*smolvlm-256m"),
+        ({"base": "geometry"}, "doesn't run under transformers"),
+        ({"base": recipes["mrlm"].language_model}, "no recognisable"),
+        ({"prompt": "nonesuch"}, "Unknown prompt"),
+        ({"base": recipes["lora"].base, "prompt": "htp"}, "the model's context holds 512"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            train(Lora(**settings), dials, tmp_path)
+    monkeypatch.setattr("dialmark_training.machine.device", lambda: "cpu")
+    with pytest.raises(InputError, match="needs a CUDA GPU"):
+        train(Lora(qlora=True), dials, tmp_path)
+    monkeypatch.setattr(projector, "NAMES", set())
+    with pytest.raises(InputError, match="no recognisable"):
+        train(recipes["lora"], dials, tmp_path)
+
+
+def test_real_smolvlm_learns_its_replies_and_nothing_else(examples):
+    learner = LoraLearner(Lora(), examples)
+    sample = examples[0].sample
+    encoding = learner.encode(examples[0])
+    optimizer = torch.optim.AdamW(learner.trained.parameters(), 1e-3)
+    losses = []
+    for _ in range(3):
+        losses.append(learner.loss([encoding]))
+        losses[-1].backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    end = "<end_of_utterance>"
+    assert learned_text(learner, encoding) == (
+        f" {sample.type}{end} {sample.value:g} {sample.unit}{end}"
+    )
+    assert learner.adapted == ["model.connector.modality_projection.proj.weight"]
+    assert learner.shortcut is not None
+    assert losses[-1] < losses[0]
