@@ -71,7 +71,9 @@ def reply(label: dict, noise: float, draw: random.Random) -> str:
     else:
         value = label["value"] + draw.gauss(0, noise) * (high - low)
         kind, answer = "continuous", f"{value:.3f} {label['unit']}"
-    return draw.choice(STYLES).format(type=label["type"], kind=kind, answer=answer, low=low, high=high)
+    return draw.choice(STYLES).format(
+        type=label["type"], kind=kind, answer=answer, low=low, high=high
+    )
 
 
 def time_command(name: str, labels: str, *predictions: str) -> None:

@@ -9,10 +9,11 @@ from dialmark.scoring.parsing.choosing import choose
 from dialmark.scoring.parsing.joining import joined
 from dialmark.scoring.parsing.mentions import Claim, Mention, Strength, claims
 from dialmark.scoring.parsing.quantities import is_no_reading, quantities
+from dialmark.scoring.parsing.vocabulary import HEDGES, words
 
 _UNIT_NAMED = re.compile(r"\b(?:units?(?: of \w+)?(?: is| are|:)?|in) ['\"]?", re.IGNORECASE)
 _OTHER_UNIT = re.compile(r" ?([^\W\d_]{1,16}(?:/[^\W\d_]{1,8}\d?)?)\.?")
-_NOT_UNITS = ("point", "points", "mark", "in", "at", "a", "unit", "units", "turn", "turns")
+_NOT_UNITS = HEDGES | words("point points mark unit units turn turns in at a to or and")
 
 
 def read(text: str, least: Strength, unit: str | None) -> Answer:

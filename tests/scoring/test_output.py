@@ -1,0 +1,135 @@
+import csv
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from io import StringIO
+
+import pytest
+from rich.console import Console
+
+from dialmark.api.score import compare
+from dialmark.errors import InputError
+from dialmark.reporting.exports import render, write_scores
+from dialmark.reporting.terminal import print_scores
+from dialmark.scoring import score_results
+from support.scoring import CASES, gauge, gauges, replies, result, switch
+
+SAMPLES = gauges(30)
+RIGHT = replies(SAMPLES, range(30))
+
+
+def printed(scores, metrics=None):
+    console = Console(file=StringIO(), width=80)
+    print_scores(scores, metrics, console)
+    return console.file.getvalue()
+
+
+@pytest.fixture(scope="module")
+def namesakes():
+    setups = [
+        {"prompt": "htp", "settings": {"temperature": 0, "max_tokens": 9}},
+        {"prompt": "htp", "settings": {"temperature": 0.7, "max_tokens": 9}},
+        {"prompt": "cot", "hints": ("range",)},
+        {"model": "org/v", "server": "http://me:secret@one:1/v1"},
+        {"model": "org/v", "server": "http://two:2/v1"},
+        {"model": "geometry"},
+    ]
+    said = (replies(SAMPLES, range(30 - 5 * i)) for i in range(6))
+    return score_results([result(SAMPLES, r, **s) for r, s in zip(said, setups, strict=True)])
+
+
+def test_namesakes_are_told_apart_by_what_differs(namesakes):
+    labels = [
+        *("m/htp [temperature=0]", "m/htp [temperature=0.7]", "m/cot [hints=range]"),
+        *("org/v [server=one:1]", "org/v [server=two:2]", "geometry"),
+    ]
+    assert list(namesakes.samples().label.unique()) == labels
+    assert "secret" not in render(namesakes, "json")
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("m/htp [temperature=0]", "m/htp [temperature=0]"),
+        ("m:cot", "m/cot [hints=range]"),
+        ("temperature=0.7", "m/htp [temperature=0.7]"),
+        ("constant", "best constant"),
+    ],
+)
+def test_naming_a_result(namesakes, name, label):
+    assert compare(namesakes, name, "geometry").a[0] == label
+
+
+@pytest.mark.parametrize("name", ["m", "m/htp", "nobody", "geometry"])
+def test_an_unclear_name_lists_the_candidates(namesakes, name):
+    with pytest.raises(InputError, match=r"(?s)Choose from.*temperature=0\.7"):
+        compare(namesakes, name, "geometry")
+
+
+@pytest.mark.parametrize("metrics", [None, "controls", "peft", "all", "r2"])
+def test_tables_fit_80_columns_without_cutting_a_number(metrics):
+    long = result(SAMPLES, RIGHT, model="endpoint:" + "very-long-name/" * 6)
+    text = printed(score_results([long], by="unit"), metrics)
+    assert max(map(len, text.splitlines())) <= 80
+    assert "…" not in text
+    assert "88.6–100.0" in text
+    assert "Coverage" in text
+
+
+def test_caveats_stand_under_the_table():
+    samples = [*SAMPLES, switch("s", "ON")]
+    results = [
+        result(samples, [None, *RIGHT[1:], "ON"], model="flaky"),
+        result(samples, RIGHT[:28], model="geometry", reads_switches=False),
+    ]
+    dataset = replace(results[0].dataset, layout="rpm-10k")
+    scores = score_results([replace(r, dataset=dataset) for r in results])
+    text = " ".join(printed(scores).split())
+    assert "1 error in 30. Acc-ε would be 96.7% with those all wrong, 100.0% with all right" in text
+    assert "geometry wasn't asked about 2 samples (28, 29)" in text
+    assert "geometry n/a" in text
+    assert "fine-tuned on RPM-10K" in text
+    assert [line["complete"] for line in scores.to_dict()["results"]] == [False, True]
+
+
+def test_names_and_replies_stay_text(tmp_path):
+    name = "=[red]a|b_\\input{x}%\x1b[2J<b>"
+    samples = [gauge(0, -5, -10, 10)]
+    scores = score_results([result(samples, ["=cmd() -5"], model=name)])
+    assert "[red]" in printed(scores)
+    assert "\x1b" not in printed(scores) + render(scores, "csv")
+    assert r"a\|b\_" in render(scores, "markdown")
+    assert r"b\_\textbackslash{}input\{x\}\%" in render(scores, "latex")
+    assert "<b>" not in scores._repr_html_()
+    write_scores(scores, tmp_path)
+    with (tmp_path / "samples.csv").open(encoding="utf-8", newline="") as file:
+        (line,) = csv.DictReader(file)
+    assert (line["model"][:2], line["reply"][:2], line["true_value"]) == ("'=", "'=", "-5")
+    assert json.loads((tmp_path / "scores.json").read_text())["results"][0]["model"] == name
+
+
+def test_latex_and_markdown_rows_are_as_wide_as_their_header(namesakes):
+    latex = [line for line in render(namesakes, "latex").splitlines() if line.endswith("\\\\")]
+    assert (len(latex), {line.count(" & ") for line in latex}) == (8, {8})
+    assert r"\textbf{100.0\%}" in latex[1]
+    assert render(namesakes, "latex").isascii()
+    markdown = [line for line in render(namesakes, "markdown").splitlines() if line[:1] == "|"]
+    assert {line.count("|") for line in markdown} == {10}
+
+
+def test_frames(namesakes):
+    assert list(namesakes.table()["rank"][:2]) == [1, 1]
+    assert list(namesakes.breakdown("Unit").n) == [30] * 7
+    assert len(namesakes.comparisons()) == 15
+    assert "best constant" in repr(namesakes)
+
+
+def test_scoring_loads_no_heavy_library():
+    program = (
+        "import sys; from dialmark.api.score import score; folder = sys.argv[1];"
+        "score(dataset=folder + '/labels.csv', predictions=folder + '/predictions.csv').to_dict();"
+        "print({'pandas', 'scipy', 'pint', 'torch'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", program, str(CASES / "metrics")]
+    assert subprocess.check_output(command, text=True).strip() == "set()"

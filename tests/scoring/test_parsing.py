@@ -1,0 +1,144 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dialmark.scoring import Rules, units
+from dialmark.scoring.judging import judge_result
+from dialmark.scoring.parsing import parse_calls, parse_reply
+from dialmark.store.records import Call
+from support.scoring import CASES, gauge, result, switch
+
+ON_OFF = (("ON",), ("OFF",))
+LABELLED = [
+    pytest.param(json.loads(line), id=f"{path.stem}-{number}")
+    for path in sorted(CASES.glob("*.jsonl"))
+    for number, line in enumerate(path.read_text("utf-8").split("\n")[:-1], 1)
+]
+
+
+@pytest.mark.parametrize("case", LABELLED)
+def test_labelled_reply(case):
+    if "states" in case:
+        sample = switch(0, case["states"][0].split("=")[0], "|".join(case["states"]))
+    else:
+        sample = gauge(0, case["range_min"], case["range_min"], case["range_max"], case["unit"])
+    call = Call(case["reply"], stop=case.get("stop", "stop"))
+    (judged,) = judge_result(result([sample], [call]), Rules())
+
+    if case.get("missed") and judged.status in ("ambiguous", "no_answer"):
+        return  # a known miss may be given up on, but never misread
+    assert judged.status == case["status"]
+    if judged.status == "ok":
+        assert judged.state == case.get("state")
+        assert judged.value == pytest.approx(case.get("value"))
+
+
+def test_a_chain_gives_the_type_first_and_the_reading_last():
+    calls = [Call("An ammeter, reading 3 A."), Call("Continuous."), Call("4 A, 80% sure")]
+    answer = parse_calls(calls, states=(), types=("current", "voltage"))
+    assert (answer.type, answer.value, answer.unit, answer.confidence) == ("current", 4, "A", 0.8)
+
+
+@pytest.mark.parametrize(
+    ("reply", "named"),
+    [
+        ("<control_type>Pressure gauge</control_type><reason>no thermometer</reason>", "pressure"),
+        ('{"instrument_type": "manometer"}', "pressure"),
+        ("It is not a voltmeter but an ammeter.", "current"),
+        ("A pressure gauge. The current reading is 4.", "pressure"),
+        ("A pressure or temperature gauge.", None),
+        ("It looks like a voltmeter. Actually, it is an ammeter.", "current"),
+        ("A push-button.", "push_button"),
+        ("A round dial.", None),
+    ],
+)
+def test_type(reply, named):
+    assert parse_calls([Call(reply)], types=("current", "pressure", "push_button")).type == named
+
+
+@pytest.mark.parametrize(
+    ("reply", "confidence"),
+    [
+        ("<confidence>0.9</confidence>", 0.9),
+        ("<confidence>85%</confidence>", 0.85),
+        ('{"confidence": 70}', 0.7),
+        ("**Confidence:** 8/10", 0.8),
+        ("Confidence: high", None),
+        ("Confidence: 7", None),
+    ],
+)
+def test_confidence(reply, confidence):
+    assert parse_reply(reply).confidence == confidence
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("<result>5.2 bar</result>", ("ok", 5.2, "bar", None)),
+        ("<result> Half  open </result>", ("ok", None, None, "Half open")),
+        ("<category>discrete</category><result>2</result>", ("ok", None, None, "2")),
+        ("<result>unknown</result>", ("no_answer", None, None, None)),
+        ("<result>4 or 5</result>", ("ambiguous", None, None, None)),
+    ],
+)
+def test_without_a_label(reply, expected):
+    answer = parse_calls([Call(reply)])
+    assert (answer.status, answer.value, answer.unit, answer.state) == expected
+
+
+def test_a_refusal_is_no_reading_whatever_its_text():
+    assert parse_calls([Call("<result>4</result>", stop="refusal")]).status == "refused"
+
+
+def test_states_that_differ_only_in_case_stay_apart():
+    assert [parse_reply(name, states=(("m",), ("M",))).state for name in "mM"] == ["m", "M"]
+
+
+@pytest.mark.parametrize(
+    ("value", "source", "target", "expected"),
+    [
+        (5, "MV", "mV", 5e9),
+        (5, "mv", "mV", 5),
+        (5, "mW", "W", 0.005),
+        (60, "rpm", "Hz", 1),
+        (293.15, "K", "℃", 20),
+        (1, "N/mm2", "MPa", 1),
+        (5, "glorps", "bar", 5),
+        (5, "9**9**9", "bar", 5),
+        (5, "kg/h", "kg", None),
+    ],
+)
+def test_conversion(value, source, target, expected):
+    assert units.convert(value, source, target) == pytest.approx(expected)
+
+
+def test_pint_knows_every_listed_unit():
+    assert all(units._pint_unit(name) is not None for name in units._SPELLINGS)
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [
+        *("1", "1,", "1 ", "0.4 or ", " ", "\n", "_", "*", "<", "<result>", "<think>", '"value":'),
+        *("<reason>", "|a|\n", "\\boxed{", "Answer:", "on ", "so it reads 4 V. ", "(", "读数1"),
+    ],
+)
+def test_long_repetition_finishes(piece):
+    """Anything quadratic would take minutes at this length."""
+    text = piece * (100_000 // len(piece))
+    assert parse_calls([Call(text)], states=()).value in (None, 0.4, 1, 4)
+    assert parse_reply(text, states=ON_OFF).state in (None, "ON")
+
+
+PIECES = [*"0159.,-/:()|\n <>{}\"'%°", " or ", "<result>", "e99", " MPa", "Reading", " on", "²"]
+
+
+@settings(max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=14).map("".join))
+def test_any_text_has_an_answer_only_if_its_status_is_ok(text):
+    for states in (None, (), ON_OFF):
+        for stop in ("stop", "length"):
+            answer = parse_calls([Call(text, stop=stop)], states=states)
+            assert (answer.status == "ok") == (answer.value is not None or answer.state is not None)
