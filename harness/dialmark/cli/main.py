@@ -3,6 +3,7 @@
 import logging
 import sys
 from importlib.metadata import EntryPoint, entry_points
+from io import TextIOWrapper
 
 import click
 
@@ -36,7 +37,9 @@ class Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             sys.exit(2)
         except (KeyboardInterrupt, click.Abort):
-            click.echo("Interrupted. The same command carries on from here.", err=True)
+            click.echo(
+                "Interrupted. Stored replies and checkpoints are kept for the next run.", err=True
+            )
             sys.exit(130)
 
 
@@ -49,6 +52,8 @@ class Messages(logging.Handler):
 @click.version_option(package_name="dialmark")
 def main() -> None:
     """Find out which model and prompt reads your gauges and switches best."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal without ° or ε still gets its table
     messages = logging.getLogger("dialmark")
     if not messages.handlers:
         messages.addHandler(Messages())

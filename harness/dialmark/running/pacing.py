@@ -1,12 +1,11 @@
-"""How many calls a server gets at once.
+"""How many calls a server gets at once, and how often.
 
-The level rises quickly until the server pushes back, then follows it. Below one call at a time it
-goes on falling, as a pause between calls, so it also finds a limit on the rate.
+The level rises quickly until the server pushes back. From then on both the level and the rate
+follow what the server accepts, since it may limit either, and each keeps trying for a little more.
 """
 
 import asyncio
 import math
-import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,32 +13,34 @@ from contextlib import asynccontextmanager
 START, MOST = 16, 256
 FEWEST_WHEN_SLOW = 4
 SLOW = 3  # times the best latency so far: the server is queueing
-LONGEST_PAUSE = 1.0
-MEMORY_SECONDS = 10
-# The share of recent calls turned away. Between the two the level holds, so that a server that
-# fails at random is not taken for a full one.
-CALM, SWAMPED = 0.05, 0.6
+FIRST_RATE, LOWEST_RATE = 64, 0.1  # calls a second
+RECENT_CALLS = 30  # or those of the last second, if they are more
+SWAMPED = 0.6  # the share of recent calls that were turned away
+STREAK = 10  # calls accepted in a row, after which it tries for more
+FUTILE, FUTILE_SECONDS = 20, 3  # calls turned away with no streak in between, and yet never swamped
+CUT = 0.85
 
 
 class Pacer:
     def __init__(self, fixed: int | None = None) -> None:
         self.level: float = fixed or START
+        self.rate = math.inf
         self.in_flight = 0
         self._fixed = fixed is not None
+        self._loop = asyncio.get_running_loop()
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._next_start = 0.0
-        self._pushed_back = False
-        self._turned_away = 0.0
-        self._latency = 0.0
-        self._best_latency = math.inf
-        self._replies: deque[float] = deque()
-        self._born = time.monotonic()
+        self._starts: deque[float] = deque()  # the times of recent calls
+        self._rejections: deque[float] = deque()
+        self._streak = self._futile = self._since_reply = 0
+        self._futile_since = 0.0
+        self._latency, self._best_latency = 0.0, math.inf
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
         """Wait for a turn, first come first served."""
-        turn = asyncio.get_running_loop().create_future()
+        turn = self._loop.create_future()
         self._waiting.append(turn)
         self._admit()
         try:
@@ -53,50 +54,65 @@ class Pacer:
     def answered(self, seconds: float) -> None:
         if self._fixed:
             return
-        self._turned_away *= 0.92
+        self._since_reply = 0
         self._latency += (seconds - self._latency) * (0.1 if self._latency else 1)
-        self._replies.append(time.monotonic())
-        self._reply_rate()
         # Creeping up lets it forget one lucky run of short replies.
         self._best_latency = min(self._best_latency * 1.002, self._latency)
         if self._latency > SLOW * self._best_latency:
             self.level = max(self.level * 0.97, min(self.level, FEWEST_WHEN_SLOW))
-        elif self._waiting and not self._pushed_back:
+        elif self._waiting and self.rate == math.inf:
             self.level = min(self.level + 3, MOST)
-        elif self._waiting and self._turned_away < CALM:
-            self.level = min(self.level * 1.03, MOST)
+        elif self._waiting and self._streak >= STREAK and self.level < 2 * self.in_flight + 2:
+            self.level = min(self.level + 1, MOST)
 
     def turned_away(self) -> None:
         if self._fixed:
             return
-        self._turned_away = 0.92 * self._turned_away + 0.08
-        if self._turned_away > SWAMPED:
-            self._pushed_back = True
-            # It has shown that it can take the calls that it holds, and the rate that it answers.
-            shown = max(self.in_flight - 1, 0.8 * self._reply_rate() * self._latency)
-            floor = max(shown, self._latency / LONGEST_PAUSE if self._latency < 1 else 1, 1e-3)
-            self.level = min(self.level, max(self.level * 0.85, floor))
+        now = self._loop.time()
+        self._rejections.append(now)
+        self._since_reply += 1
+        mostly = len(self._rejections) > max(STREAK, SWAMPED * len(self._starts))
+        swamped = mostly or self._since_reply == 2 * STREAK
+        self._futile += 1
+        if swamped or self._streak >= STREAK:
+            self._futile, self._futile_since = 0, now
+        self._streak = 0
+        if self._futile > FUTILE and now - self._futile_since > FUTILE_SECONDS:
+            # Sending less doesn't help, so the server fails at random and not for being full.
+            self.rate = math.inf
+        elif swamped or self.rate < math.inf:
+            accepted = self._accepted_rate(now)
+            rate = max(2 * accepted, FIRST_RATE) if self.rate == math.inf else self.rate
+            # Where the level is what holds calls back, lowering that is enough.
+            level_binds = 1 < int(self.level) <= self.in_flight
+            self.rate = min(rate, rate if level_binds else max(CUT * rate, accepted, LOWEST_RATE))
+            held = self.in_flight - 1 if level_binds else math.ceil(1.5 * accepted * self._latency)
+            self.level = min(self.level, max(int(CUT * self.level), self.in_flight - 1, held, 1))
 
-    def _reply_rate(self) -> float:
-        now = time.monotonic()
-        while self._replies and self._replies[0] < now - MEMORY_SECONDS:
-            self._replies.popleft()
-        return len(self._replies) / min(max(now - self._born, 1), MEMORY_SECONDS)
+    def _accepted_rate(self, now: float) -> float:
+        return (len(self._starts) - len(self._rejections)) / max(now - self._starts[0], 1)
 
     def _admit(self) -> None:
         if self._timer:
             self._timer.cancel()
-        while self._waiting and self.in_flight < math.ceil(self.level):
-            now = time.monotonic()
+        while self._waiting and self.in_flight < int(self.level):
+            now = self._loop.time()
             if now < self._next_start:
-                loop = asyncio.get_running_loop()
-                self._timer = loop.call_later(self._next_start - now, self._admit)
+                self._timer = self._loop.call_at(self._next_start, self._admit)
                 return
-            turn = self._waiting.popleft()
-            if turn.cancelled():
-                continue
-            if self._pushed_back:
-                pause = max(self._latency, 1e-3) / self.level
-                self._next_start = max(self._next_start, now - pause / 2) + pause
-            self.in_flight += 1
-            turn.set_result(None)
+            if not (turn := self._waiting.popleft()).cancelled():
+                self._start(now)
+                turn.set_result(None)
+
+    def _start(self, now: float) -> None:
+        self.in_flight += 1
+        self._streak += 1
+        self._starts.append(now)
+        while len(self._starts) > RECENT_CALLS and self._starts[0] < now - 1:
+            self._starts.popleft()
+        while self._rejections and self._rejections[0] < self._starts[0]:
+            self._rejections.popleft()
+        if self._streak > STREAK and self.rate < max(2 * self._accepted_rate(now), FIRST_RATE):
+            self.rate *= 1 + min(0.002 * (self._streak - STREAK), 0.1)
+        # A timer that fires late must not lower the rate.
+        self._next_start = max(self._next_start, now - 1 / self.rate) + 1 / self.rate
