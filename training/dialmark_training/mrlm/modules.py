@@ -7,7 +7,6 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 from transformers import Blip2QFormerModel
 
 
@@ -26,8 +25,10 @@ class KeyFeatureMining(nn.Module):
 
     def enhance(self, photo: Tensor) -> Tensor:
         """Equations 3 to 5: one token for each patch of each template."""
-        queries = self.templates.expand(len(photo), -1, -1)
-        return queries + functional.scaled_dot_product_attention(queries, photo, photo)
+        # Written out, since torch's attention falls back to float32 for a head this wide.
+        queries = self.templates.to(photo.dtype)
+        likeness = (photo @ queries.T).mT / math.sqrt(photo.shape[-1])
+        return torch.baddbmm(queries, likeness.softmax(dim=-1), photo)
 
     def forward(self, photo: Tensor) -> Tensor:
         # The paper adds 1,536 template tokens to the photo's 256 without saying how. Here the
