@@ -18,13 +18,16 @@ if TYPE_CHECKING:
     from dialmark.api.score import score as score
     from dialmark.api.synth import augment_data as augment_data
     from dialmark.api.synth import synth_data as synth_data
+    from dialmark.scoring import Rules as Rules
+    from dialmark.scoring import Scores as Scores
 
 # Imported on first use, so that `bench --help` and a model's process load none of it.
 _HOMES = {
-    **{name: name for name in ("run", "ask", "score", "report", "models")},
-    **dict.fromkeys(("check_data", "export_data", "label_template", "split_data"), "data"),
-    **dict.fromkeys(("augment_data", "synth_data"), "synth"),
-    "compare": "score",
+    **{name: f"api.{name}" for name in ("run", "ask", "score", "report", "models")},
+    **dict.fromkeys(("check_data", "export_data", "label_template", "split_data"), "api.data"),
+    **dict.fromkeys(("augment_data", "synth_data"), "api.synth"),
+    "compare": "api.score",
+    **dict.fromkeys(("Rules", "Scores"), "scoring"),
 }
 
 
@@ -37,4 +40,4 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'dialmark' has no attribute {name!r}")
-        return getattr(import_module(f"dialmark.api.{_HOMES[name]}"), name)
+        return getattr(import_module(f"dialmark.{_HOMES[name]}"), name)

@@ -1,4 +1,4 @@
-"""Tiny datasets whose photos give away their label by their size, for readers that are always right."""
+"""Tiny datasets whose photos tell their label by their size, so that a reader can be perfect."""
 
 import csv
 from io import BytesIO

@@ -5,22 +5,21 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from dialmark.errors import InputError
 from dialmark.running.functions import ReadingFunction, function_model
 from dialmark.running.options import HINTS
 from dialmark.running.prompts import BUILT_IN, Prompt, load_prompt
 
-Item = TypeVar("Item")
 ModelName = str | Path | ReadingFunction
 
 
-def listed(given: Item | Iterable[Item]) -> list[Item]:
+def listed(given: Any) -> list[Any]:
     """One item, several, or names joined by commas."""
     several = isinstance(given, Iterable) and not isinstance(given, str) and not callable(given)
     items: list[Any] = []
-    for item in given if several else [given]:  # type: ignore[union-attr]
+    for item in given if several else [given]:
         if isinstance(item, str) and not ("," in item and os.path.exists(item)):  # noqa: PTH110
             items += filter(None, map(str.strip, item.split(",")))
         else:

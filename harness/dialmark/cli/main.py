@@ -38,7 +38,7 @@ class Commands(click.Group):
             sys.exit(2)
         except (KeyboardInterrupt, click.Abort):
             click.echo(
-                "Interrupted. Stored replies and checkpoints are kept for the next run.", err=True
+                "Interrupted. Stored replies and checkpoints are kept.", err=True
             )
             sys.exit(130)
 

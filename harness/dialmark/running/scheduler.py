@@ -71,7 +71,8 @@ async def _work(calls: Calls, host: Host, pacer: Pacer | None) -> None:
             batcher = Batcher(calls, host)
             await batcher.collect()  # also without --batch: open batches are paid for
             if job.prices.batch:
-                return await batcher.run()
+                await batcher.run()
+                return
         await Asker(calls, host, pacer).run()
     except BackendError as error:
         tally.failure = describe(error)

@@ -71,7 +71,7 @@ def _needs(reader: Reader) -> Needs:
     gpus = 0.0
     if any(node.get("GPU") for node in nodes):
         wanted = row.get("gpus", 1 if "device" in reader.settings else 0)
-        gpus = max(wanted, reader.settings.get("tensor_parallel_size") or 0)
+        gpus = max(wanted, reader.settings.get("tensor_parallel") or 0)
     smallest = min((node["CPU"] for node in nodes if node.get("CPU")), default=1)
     cores = row.get("cpus") or (1 if gpus else min(CORES_PER_REPLICA, smallest))
     return Needs(cores, gpus, 0 if gpus else int(row.get("memory_gb", 0) * 2**30))
