@@ -24,6 +24,7 @@ import pytest
 from dialmark.conformance import check_backend
 from dialmark.running.catalog import load_catalog
 from dialmark.store.loading import load_results
+from dialmark_backends.open_models import hub
 from dialmark_backends.vllm import environment
 from support import tiny_models
 from support.engines import SMOLVLM
@@ -119,7 +120,8 @@ def test_it_listens_on_loopback_only_and_ctrl_c_leaves_nothing(tmp_path):
 
 def test_out_of_memory_says_what_to_do(tmp_path):
     options = ["--prompt=direct", "--set", "memory_share=0.001"]
-    status, output = bench(ENGINE_PYTHON, f"vllm:{SMOLVLM}", tmp_path, *options, limit=1)
+    # As a folder it has no catalog row, by whose size the plan would already refuse it.
+    status, output = bench(ENGINE_PYTHON, f"vllm:{hub.fetch(SMOLVLM)}", tmp_path, *options, limit=1)
     assert status == 1
     assert "ran out of memory" in output
 
@@ -168,7 +170,7 @@ def server(tmp_path_factory):
         '--limit-mm-per-prompt={"image":1}',
         '--mm-processor-kwargs={"do_image_splitting":false}',
     ]
-    env = environment.DEFAULTS | dict(os.environ) | environment.PRIVATE
+    env = environment.UNBOUND_CPU | dict(os.environ) | environment.PRIVATE
     with (
         (tmp_path_factory.mktemp("server") / "log").open("w") as log,
         subprocess.Popen(line, env=env, stdout=log, stderr=log, start_new_session=True) as process,

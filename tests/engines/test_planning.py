@@ -123,6 +123,7 @@ def test_vllm_takes_as_few_gpus_as_hold_the_model(machine):
     assert (
         planned("vllm", "qwen2.5-vl-32b", tensor_parallel=1, quantization="fp8").obstacle() is None
     )
+    assert "raise memory_share" in planned("vllm", "qwen2.5-vl-72b", memory_share=0.5).obstacle()
     assert "there are 6 GPUs" in planned("vllm", "qwen2.5-vl-7b", tensor_parallel=8).obstacle()
 
 
@@ -169,7 +170,7 @@ def test_hidden_gpus_and_a_broken_driver_mean_no_gpu():
 
 def test_vllm_is_kept_private_whatever_the_shell_says(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", {"VLLM_HOST_IP": "0.0.0.0", "VLLM_NO_USAGE_STATS": "0"})
-    environment.prepare(tmp_path)
+    environment.prepare(tmp_path, "cuda")
     assert (os.environ["VLLM_HOST_IP"], os.environ["VLLM_NO_USAGE_STATS"]) == ("127.0.0.1", "1")
 
 

@@ -87,6 +87,13 @@ def test_constrained_replies_are_closed_unless_cut_short(backend):
         assert re.fullmatch(rf"<result> *[^<\s][^<\n]*{closing}", reply.text)
 
 
+def test_the_cue_reaches_the_model_but_not_the_reply(backend):
+    request = [Request(PHOTOS[0], ("Read it",), constrain=True)]
+    (bare,), (cued,) = ask(backend(cue=""), request), ask(backend(cue="State:"), request)
+    assert cued.input_tokens - bare.input_tokens == len("State:")
+    assert "State:" not in cued.text
+
+
 def test_the_start_token_is_written_once_and_quoted_control_tokens_stay_text(backend, monkeypatch):
     prompts, draft = [], batching.Batcher._draft
 

@@ -49,13 +49,16 @@ def token_ids(tokenizer: Any, stop_tokens: Sequence[str]) -> list[int]:
 
 
 def conversation(
-    turns: Sequence[str], image: dict[str, Any], controls: Collection[str], constrain: bool = False
+    turns: Sequence[str], image: dict[str, Any], controls: Collection[str], begun: str = ""
 ) -> list[dict[str, Any]]:
-    """Chat messages for the turns, with the engine's `image` part leading the first."""
+    """Chat messages for the turns, with the engine's `image` part leading the first.
+
+    `begun` is the start of a reply that the model is to continue.
+    """
     # Templates put their own space before a reply; a second one derails small models.
     texts = [_defused(turn.strip() if i % 2 else turn, controls) for i, turn in enumerate(turns)]
-    if constrain:
-        texts.append(OPENING)
+    if begun:
+        texts.append(begun)
     return [
         {
             "role": "assistant" if i % 2 else "user",
@@ -68,7 +71,7 @@ def conversation(
 def result_field(continuation: str, stop: Stop) -> str:
     """The whole reply to a constrained request. One that was cut short stays unclosed."""
     value = re.split("|".join(RESULT_ENDS), continuation)[0]
-    return OPENING + value + (CLOSING if stop == "stop" else "")
+    return OPENING + value.strip() + (CLOSING if stop == "stop" else "")
 
 
 def _defused(text: str, controls: Collection[str]) -> str:

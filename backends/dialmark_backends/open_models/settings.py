@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from dialmark.backend import Request
+from dialmark_backends.open_models.chat import OPENING
 
 Count = Annotated[int, Meta(ge=1)]
 Share = Annotated[float, Meta(gt=0, le=1)]
@@ -23,6 +24,7 @@ class SharedSettings(Struct, frozen=True, kw_only=True):
     stop_tokens: list[str] | None = None  # besides the model's own
     chat_template: str | None = None  # Jinja text, for a model that ships none
     thinking: bool | None = None  # for templates that can switch it
+    cue: str = "Value:"  # after a bare <result>, small models write filler such as "is green"
     max_pixels: Count | None = None  # the Qwen family's pixel budget
     processor: dict[str, Any] | None = None  # arguments of the image processor, such as tiling
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
@@ -32,6 +34,10 @@ class SharedSettings(Struct, frozen=True, kw_only=True):
     def seed_of(self, request: Request) -> int:
         """A call's own seed, so that its draws depend on no other call and repeat none."""
         return zlib.crc32(repr((self.seed, request.repeat, request.turns)).encode() + request.photo)
+
+    def reply_start(self, request: Request) -> str:
+        """What is written for the model to continue: nothing, unless the request is constrained."""
+        return OPENING + self.cue if request.constrain else ""
 
     def template_arguments(self) -> dict[str, Any]:
         return {} if self.thinking is None else {"enable_thinking": self.thinking}

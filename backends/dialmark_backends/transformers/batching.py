@@ -110,7 +110,7 @@ class Batcher:
             photo.processor,
             photo.image,
             request.turns,
-            constrain=request.constrain,
+            begun=self.settings.reply_start(request),
             processor_arguments=self.settings.processor,
             template_arguments=self.settings.template_arguments(),
         )

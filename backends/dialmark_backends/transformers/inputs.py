@@ -51,18 +51,18 @@ def encode_turns(
     image: Image,
     turns: Sequence[str],
     *,
-    constrain: bool = False,
+    begun: str = "",
     processor_arguments: Mapping[str, Any] | None = None,
     template_arguments: Mapping[str, Any] | None = None,
 ) -> Inputs:
-    """One row of inputs that ends where the model's reply begins."""
+    """One row of inputs that ends where the model is to write, after `begun` if that is given."""
     controls = chat.control_tokens(processor.tokenizer)
-    messages = chat.conversation(turns, {"type": "image", "image": image}, controls, constrain)
+    messages = chat.conversation(turns, {"type": "image", "image": image}, controls, begun)
     # Templating and tokenising in one call is what keeps the start token from being doubled.
     inputs = processor.apply_chat_template(
         messages,
-        add_generation_prompt=not constrain,
-        continue_final_message=constrain,
+        add_generation_prompt=not begun,
+        continue_final_message=bool(begun),
         tokenize=True,
         return_dict=True,
         return_tensors="pt",

@@ -69,8 +69,10 @@ class VllmBackend(OpenModelBackend[VllmSettings]):
         gpus = options.tensor_parallel or 1
         if device.kind == "cuda" and gpus > device.count:
             return f"tensor_parallel is {gpus} but there are {device.count} GPUs: lower it"
-        available = min(gpus, device.count) * device.memory_gb * (options.memory_share or 1)
-        return self.misfit(self._needed_gb(options), available, device)
+        needed, memory = self._needed_gb(options), min(gpus, device.count) * device.memory_gb
+        if memory * (options.memory_share or 1) < needed <= memory:
+            return f"needs {needed:.0f} of the {memory:.0f} GB of memory: raise memory_share"
+        return self.misfit(needed, memory, device)
 
     def capacity(self) -> int:
         # The second half is being turned into tokens while the first is being answered.
@@ -78,7 +80,7 @@ class VllmBackend(OpenModelBackend[VllmSettings]):
 
     async def open(self) -> None:
         self.scratch = tempfile.TemporaryDirectory(prefix="dialmark-vllm-")
-        error_log = environment.prepare(Path(self.scratch.name))
+        error_log = environment.prepare(Path(self.scratch.name), self.options.device)
         folder = await asyncio.to_thread(hub.fetch, self.model.id)
         from dialmark_backends.vllm.engine import Engine
 

@@ -77,7 +77,8 @@ class Engine:
 
     async def answer(self, request: Request, image: Image) -> Reply:
         part = {"type": "image_pil", "image_pil": image}
-        messages = chat.conversation(request.turns, part, self.controls, request.constrain)
+        begun = self.settings.reply_start(request)
+        messages = chat.conversation(request.turns, part, self.controls, begun)
         try:
             prompt = await self._render(messages, self.tokenizing, request.constrain)
             length, context = len(prompt["prompt_token_ids"]), self.llm.model_config.max_model_len

@@ -16,13 +16,12 @@ PRIVATE = {
     "GLOO_SOCKET_IFNAME": LOOPBACK,
     "NCCL_SOCKET_IFNAME": LOOPBACK,
 }
-DEFAULTS = {
-    "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # this process has threads, so forking is unsafe
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",  # binding sets cores aside, of which there may be two
-}
+DEFAULTS = {"VLLM_WORKER_MULTIPROC_METHOD": "spawn"}  # this process has threads: don't fork it
+# Binding threads to cores sets cores aside, and takes one more process and shared memory.
+UNBOUND_CPU = {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "VLLM_ENABLE_V1_MULTIPROCESSING": "0"}
 
 
-def prepare(scratch: Path) -> Path:
+def prepare(scratch: Path, device: str) -> Path:
     """Set the environment, before vLLM is imported. Returns the file that its errors go to.
 
     When the engine's process fails, its parent learns only that it did. The cause is in the log.
@@ -41,6 +40,8 @@ def prepare(scratch: Path) -> Path:
     }
     config.write_text(json.dumps(logging))
     ours = {"VLLM_CONFIGURE_LOGGING": "1", "VLLM_LOGGING_CONFIG_PATH": str(config)}
+    if device == "cpu" and os.environ.get("VLLM_CPU_OMP_THREADS_BIND", "nobind") == "nobind":
+        ours |= UNBOUND_CPU
     os.environ.update(DEFAULTS | dict(os.environ) | PRIVATE | ours)
     return error_log
 
