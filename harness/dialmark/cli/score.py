@@ -12,7 +12,7 @@ from dialmark.cli.options import Command, column_option, dataset_option, split_o
 def scoring_options(command: Command) -> Command:
     """The options that `bench compare` shares. Those of the rules are named as `Rules`' fields."""
     formats = click.Choice(["table", "json", "csv", "markdown", "latex"])
-    fraction = {"type": float, "metavar": "FRACTION", "show_default": True}
+    fraction: dict[str, Any] = {"type": float, "metavar": "FRACTION", "show_default": True}
 
     def rule(*names: str, choices: list[str], help: str) -> Any:
         kind = click.Choice(choices)

@@ -15,6 +15,7 @@ from dialmark.scoring.comparing import Comparison
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import write_atomically
 
+_LONGEST_CELL = 4_000
 _DRESS = {"markdown": markup.markdown, "latex": markup.latex}
 
 
@@ -81,14 +82,20 @@ def _json(document: records.Line) -> str:
 
 
 def _lines_as_csv(lines: Sequence[records.Line]) -> str:
-    def cell(value: object) -> object:
-        return markup.printable(value) if isinstance(value, str) else value
-
     header = list(dict.fromkeys(name for line in lines for name in line))
-    return _csv(header, ([cell(line.get(name)) for name in header] for line in lines))
+    return _csv(header, ([line.get(name) for name in header] for line in lines))
 
 
 def _csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     file = StringIO(newline="")
-    write_csv(file, header, rows)
+    write_csv(file, header, (map(_cell, row) for row in rows))
     return file.getvalue()
+
+
+def _cell(value: object) -> object:
+    """Text on one line, and short enough for a spreadsheet."""
+    if not isinstance(value, str):
+        return value
+    if len(value) > _LONGEST_CELL:
+        value = f"{value[: _LONGEST_CELL // 2]} [...] {value[-_LONGEST_CELL // 2 :]}"
+    return value if value.isprintable() else markup.printable(value)

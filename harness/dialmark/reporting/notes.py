@@ -1,29 +1,27 @@
 """What a reader must know beside a table, as plain sentences."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from dialmark.reporting.descriptions import RPM_10K, describe
 from dialmark.scoring.boards import Board
 from dialmark.scoring.columns import MISSING
 from dialmark.scoring.comparing import Comparison
 from dialmark.scoring.rows import Row
+from dialmark.store.naming import some
 
 FEW_GROUPS = 20  # below this, bootstrap intervals are clearly too narrow
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def board_notes(board: Board) -> list[str]:
+def board_notes(board: Board, with_mae: bool = True) -> list[str]:
     notes = [note for row in board.rows for note in _row_notes(board, row)]
-    return [*notes, *_comparability(board), *_about_the_labels(board)]
+    notes += [*_comparability(board), *_about_the_labels(board)]
+    if with_mae and len(units := board.constant.mae_by_unit) > 1:
+        notes.append(f"MAE mixes units: {some('no unit' if u == MISSING else u for u in units)}.")
+    return notes
 
 
 def _row_notes(board: Board, row: Row) -> Iterator[str]:
@@ -38,11 +36,13 @@ def _row_notes(board: Board, row: Row) -> Iterator[str]:
     if unranked:
         yield f"{row.label} has no rank: {unranked}."
     if same := row.same_answer:
-        yield f"{row.label} answers {same.answer} to {same.share:.0%} of the photos it reads."
+        answer = f"about {same.answer}" if board.kind == "continuous" else same.answer
+        yield f"{row.label} gives nearly every photo the same answer: {answer} ({same.share:.0%})."
     if spread := row.over_repeats.get(board.ranked_by):
         yield (
-            f"{row.label} over {row.entry.result.repeats} repeats, each counted in n: {metric.title} "
-            f"{metric.format(spread.mean)}, standard deviation {metric.digits(spread.sd)}."
+            f"{row.label} over {row.entry.result.repeats} repeats, each counted in n: "
+            f"{metric.title} {metric.format(spread.mean)}, "
+            f"standard deviation {metric.digits(spread.sd)}."
         )
 
 
@@ -58,12 +58,12 @@ def _comparability(board: Board) -> Iterator[str]:
     for row in board.rows:
         if absent := sorted(everything - {judged.sample.id for judged in row.judged}):
             yield (
-                f"{row.label} wasn't asked about {_count(len(absent), 'sample')} ({some(absent, 3)}). "
-                "Ranks compare each pair on the samples that both have."
+                f"{row.label} wasn't asked about {_count(len(absent), 'sample')} "
+                f"({some(absent, 3)}). Ranks compare each pair on the samples that both have."
             )
     if board.constant.groups < min(FEW_GROUPS, len(everything)):
         groups = _count(board.constant.groups, "group")
-        yield f"The samples form only {groups}, so the intervals are rough and tend to be too narrow."
+        yield f"The samples form only {groups}, so the intervals tend to be too narrow."
     if options := board.constant.rules.options:
         yield f"Scored with {options}. Compare only with results under the same rules."
     if board.dataset.layout == "rpm-10k":
@@ -74,7 +74,7 @@ def _comparability(board: Board) -> Iterator[str]:
 def _about_the_labels(board: Board) -> Iterator[str]:
     constant = board.constant
     if left_out := len(board.dataset.bad_rows):
-        yield f"Left out: {_count(left_out, 'bad row')} of the labels. `bench data check` lists why."
+        yield f"Left out: {_count(left_out, 'bad row')} of labels. `bench data check` says why."
     if board.kind == "discrete":
         return
     total = len(constant.judged)
@@ -87,23 +87,21 @@ def _about_the_labels(board: Board) -> Iterator[str]:
                 f"{_count(unusable, 'label')} without a number, a range or a reply."
             )
     elif not constant.with_range:
-        yield f"No sample has a range, so the table is ranked by {describe()[board.ranked_by].title}."
+        yield f"No sample has a range, so the ranking is by {describe()[board.ranked_by].title}."
     elif constant.with_range < total:
         yield (
             f"{constant.with_range:,} of {total:,} samples have a range. "
             "The others enter only the metrics that need none."
         )
-    if len(units := constant.mae_by_unit) > 1:
-        yield f"MAE mixes units: {some('no unit' if u == MISSING else u for u in units)}."
+    if any(judged.sample.intervals for judged in constant.judged) and not constant.with_range:
+        yield "Where a label is only an interval, errors are measured from its middle."
 
 
 def comparison_notes(pair: Comparison) -> list[str]:
     notes = []
     for row, other in ((pair.a, pair.b), (pair.b, pair.a)):
         if only := sorted(_scored_ids(row) - _scored_ids(other)):
-            notes.append(
-                f"Left out: {_count(len(only), 'sample')} scored only for {row.label} ({some(only)})."
-            )
+            notes.append(f"Left out: {len(only):,} scored only for {row.label} ({some(only, 5)}).")
         if seen := row.entry.result.seen_in_training:
             notes.append(f"{row.label} was trained on {seen:,} of the photos.")
     if options := pair.a.rules.options:

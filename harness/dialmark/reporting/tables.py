@@ -98,13 +98,17 @@ def leaderboard(board: Board, metrics: Sequence[Metric]) -> Table:
             top, column = max(values.values()), header.index(metric.title)
             best |= {(number, column) for number, value in values.items() if value == top}
 
-    notes = board_notes(board)
-    if not any(metric.key == "mae" for metric in metrics):
-        notes = [note for note in notes if not note.startswith("MAE mixes")]
-    if any(rank and ranks.count(rank) > 1 for rank in ranks):
-        notes.insert(0, "= marks a shared rank: 1 + the number of results that clearly beat it.")
     sections = (tuple(lines), tuple(line(row) for row in board.references))
-    return Table(_title(board), header, sections, 2, tuple(notes), frozenset(best))
+    notes = leaderboard_notes(board, metrics)
+    return Table(_title(board), header, sections, 2, notes, frozenset(best))
+
+
+def leaderboard_notes(board: Board, metrics: Sequence[Metric]) -> tuple[str, ...]:
+    ranks = [rank for row in board.rows if (rank := board.standing(row).rank)]
+    notes = board_notes(board, with_mae=any(metric.key == "mae" for metric in metrics))
+    if len(set(ranks)) < len(ranks):
+        notes.insert(0, "= marks a shared rank: 1 + the number of results that clearly beat it.")
+    return tuple(notes)
 
 
 def breakdown(board: Board, column: str, metrics: Sequence[Metric]) -> Table:
@@ -139,7 +143,11 @@ def _differences(board: Board, pair: Comparison, metrics: Sequence[Metric]) -> T
                 )
             )
     header = ("Metric", "A", "B", "A − B", "95% CI", "p", "Bootstrap p")
-    notes = (f"A is {pair.a.label}, B is {pair.b.label}.", _verdict(pair), *comparison_notes(pair))
+    notes = (
+        f"A is {pair.a.label}, B is {pair.b.label}. Percentages differ in points.",
+        _verdict(pair),
+        *comparison_notes(pair),
+    )
     return Table(f"{_title(board)}, {pair.n:,} shared samples", header, (tuple(lines),), 1, notes)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from math import ceil
 
 from rich import box
 from rich.cells import cell_len
@@ -20,11 +21,11 @@ from dialmark.reporting.descriptions import (
     seconds,
 )
 from dialmark.reporting.markup import printable
-from dialmark.reporting.notes import some
 from dialmark.reporting.tables import Table
 from dialmark.scoring.boards import Board
 from dialmark.scoring.comparing import Comparison
 from dialmark.scoring.scores import Scores
+from dialmark.store.naming import some
 
 _PER_TABLE = 5  # metrics that fit beside a result's name
 _MOST_UNITS = 6
@@ -38,15 +39,17 @@ def print_scores(
     for board, chosen in [
         (board, tables.chosen_metrics(board, metrics)) for board in scores.boards
     ]:
-        *first, last = (tables.leaderboard(board, part) for part in _in_parts(chosen))
-        for table in first:
-            _print(console, replace(table, notes=()))
-        _print(console, replace(last, notes=tables.leaderboard(board, chosen).notes))
+        parts = list(_in_parts(chosen))
+        for number, part in enumerate(parts, 1):
+            table = tables.leaderboard(board, part)
+            title = table.title + (f" ({number} of {len(parts)})" if len(parts) > 1 else "")
+            notes = tables.leaderboard_notes(board, chosen) if number == len(parts) else ()
+            _print(console, replace(table, title=title, notes=notes))
         if any(metric.key == "mae" for metric in chosen):
             _print(console, _mae_by_unit(board))
         for column in scores.by:
             brief = [m for m in chosen if m.key in (board.ranked_by, "nmae", "mcc", "coverage")]
-            for part in _in_parts(chosen, 3) if metrics else [brief]:
+            for part in _in_parts(chosen, 4) if metrics else [brief]:
                 _print(console, tables.breakdown(board, column, part))
         _print(console, _faults(board))
         _print(console, _labels_to_recheck(board))
@@ -69,8 +72,9 @@ def _in_parts(metrics: Sequence[Metric], size: int = _PER_TABLE) -> Iterator[lis
         return
     coverage = [metric for metric in metrics if metric.key == "coverage"]
     others = [metric for metric in metrics if metric.key != "coverage"]
-    for start in range(0, len(others), size - 1):
-        part = others[start : start + size - 1]
+    each = ceil(len(others) / ceil(len(others) / (size - 2)))
+    for start in range(0, len(others), each):
+        part = others[start : start + each]
         yield part + coverage if not start or any(m.valid_only for m in part) else part
 
 

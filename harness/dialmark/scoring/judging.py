@@ -85,8 +85,8 @@ def last_number(text: str) -> float | None:
 
 def judge(sample: Sample, attempt: Attempt, answer: Answer, rules: Rules) -> Judged:
     if sample.state is not None:
-        correct = answer.state == sample.state
-        return Judged(sample, attempt, answer, answer.status, state=answer.state, correct=correct)
+        right = answer.state == sample.state
+        return Judged(sample, attempt, answer, answer.status, state=answer.state, correct=right)
 
     status, value = _on_the_scale(sample, answer, rules)
     reading = value if status == "ok" and value is not None else math.nan  # NaN fails every test

@@ -41,7 +41,7 @@ def _nrmse(sums: Sums) -> Array:
 
 def _r2(sums: Sums) -> Array:
     spread = sums["squared_position"] - sums["position"] ** 2 / sums["valid_ranged"]
-    varies = spread > 1e-9 * sums["squared_position"]
+    varies = spread > 1e-6 * sums["squared_position"]
     return np.where(varies, 1 - sums["squared_error"] / spread, np.nan)
 
 

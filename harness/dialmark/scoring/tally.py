@@ -113,8 +113,8 @@ class Tally:
             formula = FORMULAS[self.roster.kind][key]
             interval = percentile_interval(values) if len(by_group) > 1 else None
             if isinstance(formula, Share):
-                columns = [self.columns[formula.total], self.columns[formula.count]]
-                interval = _honest(interval, by_group[:, columns])
+                terms = [by_group[:, self.columns[name]] for name in (formula.total, formula.count)]
+                interval = _honest(interval, np.column_stack(terms))
             if interval is not None:
                 intervals[key] = interval
         return intervals

@@ -29,7 +29,7 @@ _SPELLINGS = {
     "degF": "°f, f, degf, fahrenheit, 华氏度",
     "K": "kelvin, kelvins",
     "A": "amp, amps, ampere, amperes, ampère, ampères, amperios, 安培, 安",
-    "mA": "ma, milliamp, milliamps, milliampere, milliamperes, ма, 毫安",
+    "mA": "ma, milli amps, milliamp, milliamps, milliampere, milliamperes, ма, 毫安",
     "uA": "ua, μa, microamp, microamps, microampere, microamperes, 微安",
     "kA": "ka, kiloamp, kiloamps, kiloampere, kiloamperes, 千安",
     "V": "v, volt, volts, vac, vdc, voltios, вольт, 伏特, 伏",
@@ -75,7 +75,7 @@ DEGREES = "°"  # of temperature or of angle: no unit to convert, but it belongs
 _DEGREE_WORD = re.compile(r"(?:°|deg(?:rees?|rés?)?\b\.?|grados\b|grad\b|度) ?", re.IGNORECASE)
 _WORD_END = re.compile(r"[^\W\d_]+(?:\^?\d)?|[%°]")
 _AHEAD = re.compile(
-    r"(?:[^\W\d_]{1,16}(?:\^?\d)?|[%°])(?:[ ./·]?(?:[^\W\d_]{1,16}(?:\^?\d)?|%)){0,3}"
+    r"(?:[^\W\d_]{1,16}(?:\^?\d)?|[%°])(?:(?:\. |[ ./·])?(?:[^\W\d_]{1,16}(?:\^?\d)?|%)){0,3}"
 )
 
 

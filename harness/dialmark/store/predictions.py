@@ -1,18 +1,19 @@
 """Predictions made by any other tool, as results."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from dialmark.backend import Stop
 from dialmark.data.cells import is_blank, text
 from dialmark.data.columns import field_of
-from dialmark.data.photo_files import tidy_name
-from dialmark.data.samples import Dataset
+from dialmark.data.photo_files import PHOTO_SUFFIXES, tidy_name
+from dialmark.data.samples import Dataset, Sample
 from dialmark.data.tables import Row, read_rows
 from dialmark.errors import InputError
+from dialmark.store.naming import some
 from dialmark.store.records import Attempt, Call, Result, Setup
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def load_predictions(paths: Sequence[str | Path], dataset: Dataset) -> list[Resu
     files = list({Path(path).resolve(): Path(path) for path in paths}.values())
     stems = Counter(path.stem for path in files)
     index = _Index(dataset)
-    results = []
+    results: list[Result] = []
     for path in files:
         name = path.stem if stems[path.stem] == 1 else f"{path.resolve().parent.name}/{path.name}"
         attempts = _attempts(path, index)
@@ -51,7 +52,8 @@ def _file_name(name: str) -> str:
 
 
 def _stem(name: str) -> str:
-    return PurePosixPath(_file_name(name)).stem
+    stem, dot, suffix = _file_name(name).rpartition(".")
+    return stem if dot + suffix in PHOTO_SUFFIXES else _file_name(name)
 
 
 class _Index:
@@ -62,22 +64,21 @@ class _Index:
         self.ids = {sample.id for sample in dataset.samples}
 
     @cached_property
-    def _by_image(self) -> list[tuple[Callable[[str], str], dict[str, list[tuple[str, str]]]]]:
-        tables = []
-        for key in (str, _file_name, _stem):
-            table = defaultdict(list)
-            for sample in self.dataset.samples:
-                table[key(sample.image)].append((sample.id, sample.image))
-            tables.append((key, dict(table)))
-        return tables  # type: ignore[return-value]
+    def _by_image(self) -> list[tuple[Callable[[str], str], dict[str, list[Sample]]]]:
+        """The samples by their photo's path, file name and stem: the strictest key first."""
+        keys: list[Callable[[str], str]] = [str, _file_name, _stem]
+        tables: list[dict[str, list[Sample]]] = [{} for _ in keys]
+        for sample in self.dataset.samples:
+            for key, table in zip(keys, tables, strict=True):
+                table.setdefault(key(sample.image), []).append(sample)
+        return list(zip(keys, tables, strict=True))
 
     def find(self, id: str, image: str) -> list[str]:
-        # An id that is only a row's number must not win over the photo's name.
         if id in self.ids or (not id and image in self.ids):
             return [id or image]
         name = tidy_name(image or id)
         for key, table in self._by_image:
-            if found := [id for id, own in table.get(key(name), ()) if _same_folder(name, own)]:
+            if found := [s.id for s in table.get(key(name), ()) if _same_folder(name, s.image)]:
                 return found
         return []
 
@@ -98,7 +99,7 @@ def _attempts(path: Path, index: _Index) -> tuple[Attempt, ...]:
         samples = index.find(id, image)
         if len(samples) > 1:
             raise InputError(
-                f"{row.origin}: {image or id!r} could be any of the samples {_some(samples)}. "
+                f"{row.origin}: {image or id!r} could be any of the samples {some(samples)}. "
                 "Say which in an `id` column."
             )
         if not samples:
@@ -109,24 +110,24 @@ def _attempts(path: Path, index: _Index) -> tuple[Attempt, ...]:
     name = index.dataset.name
     if repeated:
         raise InputError(
-            f"{path} has more than one prediction for {_some(repeated)}. "
+            f"{path} has more than one prediction for {some(repeated)}. "
             "Keep one, or number them in a `repeat` column."
         )
     if not found:
         raise InputError(
-            f"No prediction in {path} is for a sample of {name}. It names {_some(unknown)}, and the "
-            f"labels {_some(sorted(index.ids))}. Check --dataset and --split."
+            f"No prediction in {path} is for a sample of {name}. It names {some(unknown)}, "
+            f"and the labels {some(sorted(index.ids))}. Check --dataset and --split."
         )
     if unknown:
         log.warning(
             "%s: left out %s of the predictions, for photos that have no usable label in %s: %s.",
-            *(path.name, f"{len(unknown):,}", name, _some(unknown)),
+            *(path.name, f"{len(unknown):,}", name, some(unknown)),
         )
     attempts = tuple(_in_order(path, index.dataset, found, reply_column))
     if absent := list(dict.fromkeys(a.sample_id for a in attempts if a.error == ABSENT)):
         log.warning(
             "%s has no prediction for %s of the samples, which count as errors: %s.",
-            *(path.name, f"{len(absent):,}", _some(absent)),
+            *(path.name, f"{len(absent):,}", some(absent)),
         )
     return attempts
 
@@ -142,7 +143,7 @@ def _columns(path: Path, rows: Sequence[Row]) -> tuple[str, str, str]:
     reply_column = next((name for name in _REPLY_COLUMNS if name in names), "")
     if not (reply_column and (id_column or image_column)):
         needed = "`reply`" if not reply_column else "`image` or `id`"
-        raise InputError(f"{path} has no {needed} column. Rename one of these: {_some(names, 20)}.")
+        raise InputError(f"{path} has no {needed} column. Rename one of these: {some(names, 20)}.")
     return id_column, image_column, reply_column
 
 
@@ -165,8 +166,3 @@ def _in_order(
             else:
                 stop = next((text(row[name]).lower() for name in _STOP_COLUMNS if name in row), "")
                 yield Attempt(sample.id, (Call(reply, stop=_STOPS.get(stop, "stop")),), number)
-
-
-def _some(names: Sequence[str], most: int = 10) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(name if name.isprintable() else ascii(name) for name in names[:most]) + rest

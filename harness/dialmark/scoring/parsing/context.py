@@ -30,20 +30,14 @@ class Context:
             cue = CUES.get(word)
             if cue is None:
                 if word in v.ENDS and words[index + 1 : index + 2] in (["of"], ["value"], ["end"]):
-                    self.topic = self.topic or Cue.PART
-                    self.new_clause = False
-                self.concludes |= word in v.FOLLOWS and _draws_on_what_precedes(words, index)
-                continue
-            if cue is Cue.SENTENCE:
+                    self.topic, self.new_clause = self.topic or Cue.PART, False
+                elif word in v.FOLLOWS:
+                    self.concludes |= _draws_on_what_precedes(words, index)
+            elif cue is Cue.SENTENCE:
                 if word != "\n" or words[index - 1 : index] not in ([":"], ["="]):
-                    self._new_sentence()
+                    self._start_sentence()
             elif cue is Cue.CLAUSE:
-                self.new_clause, self.negated = True, False
-                self.bracketed = word == "(" or (self.bracketed and word != ")")
-                self.tentative &= word not in ("but", "however")
-                self.corrects |= word == "," and words[index - 1 : index] == ["no"]
-                if _returns_to_instrument(words[index + 1 : index + 3]):
-                    self.topic = None if self.topic in ABOUT_THE_DIAL else self.topic
+                self._start_clause(words, index)
             elif cue is Cue.THEREFORE:
                 self.concludes = self.new_clause = True
             elif cue is Cue.CORRECTION:
@@ -58,27 +52,38 @@ class Context:
             elif cue is Cue.EXAMPLE:
                 self.imagined = True
             elif self._changes_topic(cue, words, index, after_mention):
-                self.topic, self.topic_word, self.new_clause = cue, word, False
-                if (
-                    cue is Cue.SHOWS
-                    and index > 1
-                    and words[index - 1] == "can"
-                    and words[index - 2] != "i"
-                ):
-                    self.topic = Cue.FACT  # "it can read 100 psi"
-                self.qualified = cue is Cue.READING and index > 0 and _is_unknown(words[index - 1])
-                # "If the needle points to 5, the reading is 5" explains how to read any gauge.
-                self.imagined |= cue is Cue.POINTER and "if" in words[max(0, index - 2) : index]
+                self._set_topic(cue, words, index)
 
-    def _new_sentence(self) -> None:
-        self.topic, self.new_clause, self.bracketed = None, True, False
-        self.has_mention = False
-        self.negated = self.tentative = self.conditional = self.imagined = self.concludes = False
+    def _start_sentence(self) -> None:
+        self.topic, self.new_clause = None, True
+        self.has_mention = self.bracketed = self.negated = self.tentative = False
+        self.conditional = self.imagined = self.concludes = False
+
+    def _start_clause(self, words: list[str], index: int) -> None:
+        word = words[index]
+        self.new_clause, self.negated = True, False
+        self.bracketed = word == "(" or (self.bracketed and word != ")")
+        self.tentative &= word not in ("but", "however")
+        self.corrects |= word == "," and words[index - 1 : index] == ["no"]
+        if self.topic in ABOUT_THE_DIAL and _returns_to_instrument(words[index + 1 : index + 3]):
+            self.topic = None
+
+    def _set_topic(self, cue: Cue, words: list[str], index: int) -> None:
+        earlier, previous = ["", "", *words[max(0, index - 2) : index]][-2:]
+        is_able_to = cue is Cue.SHOWS and previous == "can" and earlier != "i"  # "it can read 100"
+        self.topic = Cue.FACT if is_able_to else cue
+        self.topic_word, self.new_clause = words[index], False
+        self.qualified = cue is Cue.READING and _is_unknown(previous)
+        # "If the needle points to 5, the reading is 5" explains how to read any gauge.
+        self.imagined |= cue is Cue.POINTER and "if" in (earlier, previous)
 
     def _changes_topic(self, cue: Cue, words: list[str], index: int, after_mention: bool) -> bool:
         word, before = words[index], words[max(0, index - 4) : index]
         previous = before[-1] if before else ""
         at_pointer = self.topic in (Cue.POINTER, Cue.POINTS)
+        if word in v.VERDICTS:
+            following = words[index + 1] if index + 1 < len(words) else ""
+            return following not in (",", "(", "at", "position")
         if cue is Cue.FACT:  # but "the needle is at its maximum, 10"
             return not (at_pointer and word in v.PLACES and _in_a_phrase(before))
         if cue is Cue.PART:  # but "two ticks on", "the reading on the scale", "the outer scale"

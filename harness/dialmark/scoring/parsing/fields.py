@@ -31,6 +31,7 @@ _SIDE_START = re.compile(
     r"""(?:^|[<"'(\n]|[,.;] )(?:(?:control|instrument|gauge|meter)[_ ])?\Z""", re.I
 )
 _SIDE_VALUE = re.compile(r"""(?:>|["']? ?[:=])\s{0,20}["']?((?:[^<>"\n,})]|,(?=\d)){0,80})""")
+_INNER_OBJECT = re.compile(r"\{[^{}]*+\}")
 _PARENT_KEY = re.compile(r"""(\w+)["']\s*:[\s\[]*\{[^{}]*$""")
 
 
@@ -44,24 +45,38 @@ class Field:
 def result_field(text: str, of_state: bool) -> Field | None:
     """The last field that holds the answer. "state" and "position" do so only for switches."""
     text = _ASIDE.sub("\n", f"\n{text}")
-    openers = [match for match in _OPENER.finditer(text) if _is_result(text, match, of_state)]
+    openers = [match for match in _OPENER.finditer(text) if _is_result(match, of_state)]
+    openers = [match for match in openers if not _is_nested(text, match)] or [
+        match for match in openers if not _describes_dial(text, match)
+    ]
+    if len(openers) > 1 and openers[-1]["tag"] and not text[openers[-1].end() :].strip():
+        openers.pop()  # a closing tag without its slash
     field = _opened_by(openers[-1], text) if openers else None
-    after = openers[-1].end() + len(field.text) if field else 0
-    lines = list(_LABELLED_LINE.finditer(text, after))
+    # A label on the same line as a field is a part of some explanation.
+    after = text.find("\n", openers[-1].end() + len(field.text)) if field else 0
+    lines = list(_LABELLED_LINE.finditer(text, after)) if after >= 0 else []
     return _rest_of_line(text, lines[-1].end()) if lines else field
 
 
-def _is_result(text: str, opener: re.Match[str], of_state: bool) -> bool:
-    if (opener["tag"] or opener["key"] or "").lower().endswith(("state", "position")):
-        return of_state
-    return not (opener["key"] and _describes_dial(text, opener))
+def _is_result(opener: re.Match[str], of_state: bool) -> bool:
+    name = (opener["tag"] or opener["key"] or "").lower()
+    return of_state or not name.endswith(("state", "position"))
 
 
-def _describes_dial(text: str, key: re.Match[str]) -> bool:
-    """As the "value" in {"max": {"value": 10}} does."""
-    parent = _PARENT_KEY.search(text[max(0, key.start() - 80) : key.start()].rpartition("}")[2])
-    names = parent[1].lower().split("_") if parent else []
-    return any(CUES.get(name) in (Cue.PART, Cue.FACT) for name in names)
+def _parent(text: str, opener: re.Match[str]) -> list[str]:
+    """The words of the JSON key whose object holds this one."""
+    before = text[max(0, opener.start() - 80) : opener.start()].rpartition("}")[2]
+    parent = _PARENT_KEY.search(before) if opener["key"] else None
+    return parent[1].lower().split("_") if parent else []
+
+
+def _is_nested(text: str, opener: re.Match[str]) -> bool:
+    """As "value" is in {"converted": {"value": 75}}, but not in {"reading": {"value": 75}}."""
+    return any(CUES.get(word) is not Cue.READING for word in _parent(text, opener))
+
+
+def _describes_dial(text: str, opener: re.Match[str]) -> bool:
+    return any(CUES.get(word) in (Cue.PART, Cue.FACT) for word in _parent(text, opener))
 
 
 def _opened_by(opener: re.Match[str], text: str) -> Field:
@@ -69,20 +84,25 @@ def _opened_by(opener: re.Match[str], text: str) -> Field:
     if opener["key"]:
         value = _JSON_VALUE.match(rest)
         assert value is not None  # its second branch matches anything
-        siblings = text[: opener.start()].rpartition("{")[2] + rest.partition("}")[0]
+        before, after = (_INNER_OBJECT.sub("", part) for part in (text[: opener.start()], rest))
+        siblings = before.rpartition("{")[2] + after.partition("}")[0]
         if value[1]:
             return Field(value[2], bool(value[3]), siblings)
         return Field(value[4], bool(value[5]), siblings)
     if opener["box"]:
         inside, brace, after = rest.partition("}")
-        return Field(
-            inside + after[: units.unit_at(after, len(after) - len(after.lstrip()))],
-            bool(brace),
-            "",
-        )
+        return Field(inside + _unit_that_follows(after), bool(brace), "")
+    siblings = text + opener[0].replace(" ", "\n")  # the unit may be an attribute
     if end := _TAG.search(rest):
-        return Field(rest[: end.start()], True, text)
-    return Field(rest, bool(re.search(r"\S[^\n]*+\n", rest)), text)
+        return Field(rest[: end.start()] + _unit_that_follows(rest[end.end() :]), True, siblings)
+    return Field(rest, bool(re.search(r"\S[^\n]*+\n", rest)), siblings)
+
+
+def _unit_that_follows(after: str) -> str:
+    """A unit that was left outside the box or the tag, and ends the sentence."""
+    start = len(after) - len(after.lstrip(" "))
+    end = units.unit_at(after, start)
+    return f" {after[start:end]}" if end > start and after[end : end + 1] in ".\n" else ""
 
 
 def _rest_of_line(text: str, start: int) -> Field:
@@ -115,4 +135,6 @@ def prose(text: str) -> str:
     """The reply's sentences: a tag becomes a label, so that <min>0</min> reads "min: 0"."""
     if "<" not in text:
         return text
-    return _TAG.sub(lambda tag: "\n" if tag[0][1] in "/|" else f"\n{tag[0][1:-1]}: ", text)
+    return _TAG.sub(
+        lambda tag: "\n" if tag[0][1] in "/|" else f"\n{tag[0][1:-1].split()[0]}: ", text
+    )

@@ -9,7 +9,7 @@ from dialmark.scoring.parsing import vocabulary as v
 from dialmark.scoring.parsing.context import ABOUT_THE_DIAL, Context
 from dialmark.scoring.parsing.vocabulary import CUES, Cue
 
-_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[.!?;\n,:=()+×÷/≈~±#→—<>≤≥]")
+_WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[.!?;\n,:=()+×÷/≈~±#→—<≤≥]|(?<![a-z])>")
 _STANDS_ALONE = re.compile(r"[ .!]*+(?:\n|$)|[.!] | ?[(),—]| - | (?:out of|on|or|is the) ")
 
 

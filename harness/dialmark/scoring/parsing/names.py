@@ -92,7 +92,7 @@ def _states(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
 def state(text: str, states: Names, least: Strength, in_field: bool) -> Answer:
     if exact := _finder(states)[1](text.strip()):
         return Answer("ok", state=exact)
-    mentions = joined(text, _states(text, states, in_field))
+    mentions = joined(text, _states(text, states, in_field or text.count(" ") < 2))
     for mention in mentions:
         mention.dismissed |= mention.is_open and bool(_KIND_OF_SWITCH.match(text, mention.end))
     chosen = choose(text, claims(text, mentions), least)
@@ -118,7 +118,7 @@ def _type_names(labelled: tuple[str, ...]) -> Names:
 
 @lru_cache(maxsize=256)  # a type field holds the same few words again and again
 def instrument_type(text: str, labelled: tuple[str, ...]) -> str | None:
-    """Of several types, the one that is concluded on, or else the only one in the first sentence."""
+    """Of several types, the one that is concluded on, else the only one in the first sentence."""
     pattern, meaning = _finder(_type_names(labelled))
     named: set[str | None] = set()
     for sentence in text.replace(". ", "\n").split("\n"):

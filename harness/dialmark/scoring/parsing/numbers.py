@@ -14,11 +14,11 @@ _WORD_START = "|".join(sorted({word[:3] for word in _WORDS}))  # fails sooner th
 NUMBER = re.compile(
     rf"""(?<![a-z\d_^])(?=[\d.]|{_WORD_START})
     (?: (?P<figures>
-          (?<!\d\ )[1-9]\d?(?:\ \d{{3}})++(?:[.,]\d++)?(?!\d|\ \d)
+          (?<!\d\ )[1-9](?:\d\d(?=\ 0)|\d?)(?:\ \d{{3}})++(?:[.,]\d++)?(?!\d|\ \d)
         | \d++(?:[.,']\d++)*+
         | (?<![.)])\.\d++ )
         (?: e(?P<exponent>[-+]?\d{{1,3}})\b | \ ?[x×]\ ?10\^\(?(?P<power>[-+]?\d{{1,2}})\)?
-          | (?:\ (?P<numerator>\d{{1,2}}))?/(?P<denominator>\d{{1,2}})(?![\d/]|[.,]\d) )?
+          | (?:[ -](?P<numerator>\d{{1,2}}))?/(?P<denominator>\d{{1,2}})(?![\d/]|[.,]\d) )?
       | (?P<words>(?:{_ANY_WORD})\b
           (?:[ -](?:{_ANY_WORD}|hundred(?:\ and)?|thousand(?:\ and)?|point)\b){{0,9}})
     )

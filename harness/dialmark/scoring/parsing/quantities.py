@@ -14,7 +14,7 @@ _SIGN = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _TOLERANCE = re.compile(r" ?\(? ?(?:±|\+/?-) ?\d++(?:[.,]\d+)?(?: ?%)?\)?")
-_BEFORE_UNIT = re.compile(r"[ \t-]{0,3}([(\[]?)")
+_BEFORE_UNIT = re.compile(r"\]?[ \t-]{0,3}([(\[]?)")
 _BELOW_ZERO = re.compile(r" below (?:zero|0\b(?![.,]\d))", re.IGNORECASE)
 _NEXT_WORDS = re.compile(r"[ -]{0,2}([^\W\d][\w']*(?:[ -][^\W\d][\w']*){0,3})")
 _OPERATOR = re.compile(r" ?(?:[+×÷]|[x/] ?[\d(](?![\d.]* ?[A-Za-z°]))")
@@ -46,6 +46,7 @@ def quantities(text: str, label_unit: str | None = None) -> Iterator[Mention]:
 
         value = magnitude(match)
         dismissed = is_no_reading(text, end) or lead.endswith("±")
+        dismissed |= lead.endswith((" a ", " an ")) and text.startswith(" gauge", end)
         if unit is None and not dismissed:
             dismissed = _is_a_code(text, match, lead) or bool(_PLURAL.match(text, end))
         start -= len(sign[0]) if sign else 0

@@ -12,21 +12,27 @@ from dialmark.scoring.parsing.quantities import is_no_reading, quantities
 from dialmark.scoring.parsing.vocabulary import HEDGES, words
 
 _UNIT_NAMED = re.compile(r"\b(?:units?(?: of \w+)?(?: is| are|:)?|in) ['\"]?", re.IGNORECASE)
+_UNIT_BEFORE = re.compile(r"(?:[(\[_]|\bin )([^\s()\[\]_\"]+)[)\]\"]?,?(?: it)?(?: is|:| =) $")
+_UNIT_AFTER = re.compile(r"(?: on the | in |\n(?=\S+$))([^\s,.]+)")
 _OTHER_UNIT = re.compile(r" ?([^\W\d_]{1,16}(?:/[^\W\d_]{1,8}\d?)?)\.?")
 _NOT_UNITS = HEDGES | words("point points mark unit units turn turns in at a to or and")
 
 
-def read(text: str, least: Strength, unit: str | None) -> Answer:
+def read(text: str, least: Strength, unit: str | None, in_field: bool = False) -> Answer:
     """`unit` is the label's, and `least` how firmly the reading must be stated."""
     mentions = joined(text, quantities(text, unit))
     if len(mentions) == 1 and (bare := _bare(text, mentions[0])):
         return bare
+    for mention in mentions:
+        mention.stands_out |= in_field
     found = (claim for claim in claims(text, mentions) if not _is_angle(claim, unit))
     chosen = choose(text, found, least, unit)
     if isinstance(chosen, str):
         return Answer(chosen, unit_used=_first_unit(text, mentions))
     value = float(chosen.values[0])
-    written = chosen.unit or _unit_of_scale(value, mentions)
+    written = chosen.unit
+    if written is None or units.canonical(written) == units.DEGREES:
+        written = _unit_nearby(text, chosen) or written or _unit_of_scale(value, mentions)
     return Answer("ok", value, written, unit_used=written or _first_unit(text, mentions))
 
 
@@ -54,6 +60,15 @@ def _is_angle(claim: Claim, unit: str | None) -> bool:
         return False
     in_degrees = units.canonical(unit) in (units.DEGREES, "degC", "degF")
     return units.canonical(claim.mention.unit) == units.DEGREES and not in_degrees
+
+
+def _unit_nearby(text: str, reading: Mention) -> str | None:
+    """As in "Reading (bar): 5", "in bar it is 5" and "68 degrees on the Fahrenheit scale"."""
+    before = _UNIT_BEFORE.search(text, max(0, reading.start - 30), reading.start)
+    for named in (_UNIT_AFTER.match(text, reading.end), before):
+        if named and len(named[1]) > 1 and units.unit_at(named[1], 0) == len(named[1]):
+            return named[1]
+    return None
 
 
 def _unit_of_scale(value: float, mentions: Sequence[Mention]) -> str | None:

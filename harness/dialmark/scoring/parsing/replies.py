@@ -69,7 +69,7 @@ def _answer(text: str, cut_off: bool, states: Names | None, unit: str | None) ->
     content = field.text.strip()
     if states:
         return names.state(content, states, Strength.WEAK, in_field=True)
-    answer = readings.read(content, Strength.WEAK, unit)
+    answer = readings.read(content, Strength.WEAK, unit, in_field=True)
     if states is None and _is_a_state(content, answer, text):
         return Answer("ok", state=" ".join(content.split()))
     answer = _with_unit_from(field.siblings, answer)

@@ -31,9 +31,10 @@ _LATEX = [
 ]
 # Each pattern starts with a plain character, which lets the search skip ahead.
 _MARKUP = [
-    ("*", re.compile(r"\*(?:(?<=[\d)]\*)|(?<=[\d)] \*)) ?(?=[\d(])"), " × "),
+    ("*", re.compile(r"\*(?:(?<=[\d)]\*)|(?<=[\d)] \*) )(?=[\d(])"), " × "),
     ("~~", re.compile(r"~~[^~\n]{1,80}~~"), ""),
     ("_", re.compile(r"_(?:(?<!\w_)_*|(?<!__)_*+(?!\w))"), ""),
+    ("\n", re.compile(r"\A(\n ?0\.) (?=\d+[^.\n]*\.?\Z)"), r"\1"),  # "0. 52" is no list
     ("\n", re.compile(r"\n(?:[ \t#]|>+ )*+(?:[-•+*] +|\(?\d{1,2}[.)] +(?=\S))?"), "\n"),
     (".", re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:[Mm]ax|[Mm]in)\.)|(?<=\bca\.))"), ""),
 ]
@@ -57,6 +58,7 @@ def plain(text: str) -> str:
     if "&" in text:
         text = html.unescape(re.sub(r"&#(?=\d{8})", "", text))
     if not text.isascii():
+        text = re.sub(r"—(?<![\w)]—)(?=\d)", "-", re.sub(r"·(?<=\d·)(?=\d)", ".", text))
         text = _LOOK_ALIKE.sub(lambda sign: _LOOK_ALIKES[sign[0]], _POWER.sub(r"^\g<0>", text))
         text = unicodedata.normalize("NFKC", text).replace("\u2044", "/").replace("\u2212", "-")
         if re.search(_CJK, text):

@@ -29,44 +29,48 @@ def words(text: str) -> frozenset[str]:
 
 
 _CUES = {
-    Cue.READING: """reading value answer result measurement estimate guess total state status pressure
-        temperature voltage current humidity weight speed level frequency flow
-        messwert wert ablesung anzeige antwort ergebnis druck temperatur spannung lecture valeur
-        réponse pression température lectura valor respuesta presión temperatura leitura pressão
-        resposta lettura valore pressione risposta показание показания значение давление ответ""",
-    Cue.SHOWS: """reads read shows showing shown indicates indicating indicated displays displaying
-        displayed registers registering measures measured
+    Cue.READING: """reading value answer result measurement estimate guess total state status
+        pressure temperature voltage current humidity weight speed level frequency flow
+        messwert wert ablesung anzeige antwort ergebnis druck temperatur spannung lecture
+        valeur réponse pression température lectura valor respuesta presión temperatura leitura
+        pressão resposta lettura valore pressione risposta показание показания значение
+        давление ответ""",
+    Cue.SHOWS: """reads read shows showing shown indicates indicating indicated displays
+        displaying displayed registers registering measures measured
         zeigt indique affiche marca indica muestra mostra segna показывает""",
     Cue.POINTER: """needle pointer indicator arrow tip lever knob handle switch selector toggle
-        position zeiger nadel schalter aiguille aguja puntero ponteiro lancetta ago стрелка""",
-    Cue.POINTS: """points pointing pointed rests resting sits sitting aligned aligns currently set
-        selected steht pointe apunta señala aponta указывает""",
-    Cue.PART: """scale scales scaled range ranges ranging runs goes spans spanning extends tick ticks mark
-        marks marking markings marked division divisions graduation graduations graduated numbers
-        numbered numerals labels label labeled labelled printed written text zone band arc line lines marker starts
-        starting begins ends end
+        position
+        zeiger nadel schalter aiguille aguja puntero ponteiro lancetta ago стрелка""",
+    Cue.POINTS: """points pointing pointed rests resting sits sitting aligned aligns currently
+        set selected
+        steht pointe apunta señala aponta указывает""",
+    Cue.PART: """scale scales scaled range ranges ranging runs goes spans spanning extends tick
+        ticks mark marks marking markings marked division divisions graduation graduations
+        graduated numbers numbered numerals labels label labeled labelled printed written text
+        zone band arc line lines marker starts starting begins ends end
         skala messbereich bereich reicht échelle plage gradué graduée escala rango faixa scala
         шкала шкалой диапазон""",
-    Cue.FACT: """min max minimum maximum lowest highest smallest largest biggest greatest limit limits capacity rated
-        rating full each every increment increments interval intervals spacing spaced resolution
-        subdivision subdivisions accuracy precision tolerance uncertainty error margin confidence
-        certainty probability diameter size angle serial manufactured year tail counterweight
-        setpoint threshold alarm midpoint span difference offset count
-        positions options states settings modes choices typical typically usually normally
-        normal safe recommended nominal ideal optimal calibrated
+    Cue.FACT: """min max minimum maximum lowest highest smallest largest biggest greatest limit
+        limits capacity rated rating full each every increment increments interval intervals
+        spacing spaced resolution subdivision subdivisions accuracy precision tolerance
+        uncertainty error margin confidence certainty probability diameter size angle serial
+        manufactured year tail counterweight setpoint threshold alarm midpoint span difference
+        offset count positions options states settings modes choices typical typically usually
+        normally normal safe recommended nominal ideal optimal calibrated
         jeder teilstrich endwert genauigkeit chaque maximale cada máximo máxima mínimo ogni
         massimo цена jusqu'à hasta""",
     Cue.EXAMPLE: "example instance suppose whether",
     Cue.IF: "if unless wenn falls",
-    Cue.AT_FIRST: """initially initial thought glance earlier previously previous originally should
-        alternatively alternative""",
-    Cue.THEREFORE: """so therefore thus hence final finally overall conclusion conclude summary best
-        precisely specifically refined rounded rounding likely probably
+    Cue.AT_FIRST: """initially initial thought glance earlier previously previous originally
+        should alternatively alternative""",
+    Cue.THEREFORE: """so therefore thus hence final finally overall conclusion conclude summary
+        best precisely specifically refined rounded rounding likely probably
         daher somit donc tanto portanto quindi итак""",
     Cue.CORRECTION: """actually wait correction corrected revised revise revising sorry mistake
-        misread oops inspection
-        again reexamining apologies apologize reconsidering rechecking korrektur pardon perdón""",
-    Cue.NOT: """not isn't doesn't don't wasn't aren't never neither nor rather instead away opposite
+        misread oops inspection again reexamining apologies apologize reconsidering rechecking
+        korrektur pardon perdón""",
+    Cue.NOT: """not isn't doesn't don't wasn't aren't never neither nor rather instead away
+        opposite
         nicht pas não""",
     Cue.CLAUSE: """, ( ) — and but while whereas with though although however because since
         und aber wobei et mais y pero ma а но""",
@@ -76,24 +80,24 @@ CUES = {word: cue for cue, text in _CUES.items() for word in text.split()} | {"\
 
 # The last word before a mention, once fillers are skipped, says how it hangs in the sentence.
 HEDGES = words(
-    """about approximately approx around roughly circa ca ~ ≈ maybe perhaps possibly exactly etwa ungefähr
-    rund environ aproximadamente unos cerca около примерно"""
+    """about approximately approx around roughly circa ca ~ ≈ maybe perhaps possibly exactly
+    etwa ungefähr rund environ aproximadamente unos cerca около примерно"""
 )
 FILLERS = HEDGES | words(
-    """the a an its just right very slightly clearly directly likely most probably
-    now still also fully precisely number mark marked labeled labelled position setting
-    mode dem der den el la le los de"""
+    """the a an its just right very slightly clearly directly likely most probably now still
+    also fully precisely number mark marked labeled labelled position setting mode dem der den
+    el la le los de"""
 )
 LINKS = words(
-    """is are was be being it it's or reaches meaning that's at to on in as like say gives giving equals yields means get
-    : = → turned switched flipped appears looks seems remains
+    """is are was be being it it's or reaches meaning that's at to on in as like say gives
+    giving equals yields means get : = → turned switched flipped appears looks seems remains
     ist beträgt bei auf est à sur es está en é em è su на составляет равно"""
 )
 FOLLOWS = words("meaning means corresponds corresponding gives giving yields yielding puts get")
 NEAR = words("near nearest close closer closest nearer next nearly almost")
 BOUNDS = words(
-    """past above below beyond under over before after from between toward towards least
-    < > ≤ ≥ than approaching short shy zwischen über unter entre tra между"""
+    """past above below beyond under over before after from between toward towards least < > ≤
+    ≥ than approaching short shy zwischen über unter entre tra между"""
 )
 NOT_QUITE = words("half halfway partially partly semi it turn")  # "half open", "turn it on"
 STATE_LINKS = words("been toward towards")
@@ -105,8 +109,8 @@ NAMING = words(
 PREPOSITIONS = words("on at of to from in using by along against given aligned auf der sur en на")
 INSTRUMENTS = words("gauge gauges meter dial sensor instrument scale indicator")
 QUALIFIERS = INSTRUMENTS | words(
-    """the my a an its this of estimated approximate actual measured indicated final correct exact
-    precise present observed interpolated calculated der die das la le el il o l'"""
+    """the my a an its this of estimated approximate actual measured indicated final correct
+    exact precise present observed interpolated calculated der die das la le el il o l'"""
 )
 ENDS = words("top bottom upper lower first last start")  # "the top of", "the upper value"
 WHICH_SCALE = words(
@@ -115,6 +119,7 @@ WHICH_SCALE = words(
 COUNTS = words("one two three four five six seven eight nine few first second third fourth")
 STEPS = words("each every tick ticks mark marks division divisions increment interval line")
 SCALES = words("scale range skala échelle escala scala")
+VERDICTS = words("normal safe nominal ideal optimal")  # facts only as in "the safe pressure"
 PLACES = words("min max minimum maximum lowest highest full angle midpoint span")
 
 # What comes after a number can rule it out too: "2 small ticks", "0.04 above", "80% sure".
@@ -123,12 +128,13 @@ OFFSETS = words(
     "past above beyond below under over before after shy away apart plus times more less"
 )
 COUNTED = words(
-    """ticks marks markings labels division divisions subdivision subdivisions graduation graduations increment
-    increments interval intervals step steps segments notch notches lines parts spaces needle
-    needles pointer pointers hands scale scales dial dials gauges screws digits decimal decimals
-    numbers positions o'clock oclock clockwise counterclockwise angle sweep arc
-    sure certain confident confidence accuracy accurate per each full max maximum min minimum range
-    diameter across wide would model pixels teilstrich teilstriche strich striche divisiones"""
+    """ticks marks markings labels division divisions subdivision subdivisions graduation
+    graduations increment increments interval intervals step steps segments notch notches lines
+    parts spaces needle needles pointer pointers hands scale scales dial dials gauges screws
+    digits decimal decimals numbers positions o'clock oclock clockwise counterclockwise angle
+    sweep arc sure certain confident confidence accuracy accurate per each full max maximum min
+    minimum range diameter across wide would model pixels teilstrich teilstriche strich striche
+    divisiones"""
 )
 NO_READING_AFTER = {
     "of": words("way full scale range span dial distance max maximum ticks marks divisions"),
@@ -136,7 +142,6 @@ NO_READING_AFTER = {
     "is": words("at on located printed max maximum min minimum highest lowest top end start"),
     "being": words("max maximum min minimum highest lowest nearest"),
     "pressure": words("gauge"),
-    "gauge": words("with made by that which") | {""},
 }
 
 GLOSSARY = {
