@@ -47,7 +47,10 @@ def load_failure(
             f"The installed {engine} doesn't support {model_id} as an image-text-to-text model. "
             f"Check the id, upgrade {engine}, or try {other}:{model_id}."
         )
-    return ModelFailed(f"{engine} can't load {model_id}: {summary(error)}.")
+    return ModelFailed(
+        f"{engine} can't load {model_id}: {summary(error)}. "
+        f"Check its files and the settings, or try {other}:{model_id}."
+    )
 
 
 def too_long(prompt_tokens: int, context: int) -> str:
