@@ -32,7 +32,7 @@ class SimulatedLoop(asyncio.SelectorEventLoop):
 
 
 def simulate(admits, latency, calls=2000):
-    """`admits(now, in_flight)` is the server's rule. Returns seconds, share rejected, level."""
+    """`admits(now, in_flight)` is the server's rule. Gives seconds, share rejected, level."""
     random.seed(0)
     tally = Tally(calls)
     busy = 0

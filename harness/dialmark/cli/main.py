@@ -37,9 +37,7 @@ class Commands(click.Group):
             click.echo(f"Error: {error}", err=True)
             sys.exit(2)
         except (KeyboardInterrupt, click.Abort):
-            click.echo(
-                "Interrupted. Stored replies and checkpoints are kept.", err=True
-            )
+            click.echo("Interrupted. Stored replies and checkpoints are kept.", err=True)
             sys.exit(130)
 
 

@@ -9,6 +9,7 @@ from rich.text import Text
 from dialmark.data.audit import Audit
 from dialmark.reporting.descriptions import describe
 from dialmark.reporting.markup import printable
+from dialmark.wording import counted
 
 _SHOWN = 10  # of a long list; --format json has all of it
 _FIELDS = {
@@ -30,8 +31,8 @@ def print_audit(audit: Audit) -> None:
         console.print(Text(printable(line), style), soft_wrap=True)
 
     dataset = audit.dataset
-    usable, bad = _count(len(dataset.samples), "usable sample"), len(dataset.bad_rows)
-    say(f"{dataset.name}: {usable}, {_count(bad, 'bad row')}", "bold")
+    usable, bad = counted(len(dataset.samples), "usable sample"), len(dataset.bad_rows)
+    say(f"{dataset.name}: {usable}, {counted(bad, 'bad row')}", "bold")
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
@@ -56,10 +57,6 @@ def print_audit(audit: Audit) -> None:
     elif not all(own.grouped for own in audit.duplicates) and not audit.written:
         say("")
         say("Duplicates make intervals too narrow. --out FILE.csv writes them as groups.")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _first(lines: Sequence[str]) -> Sequence[str]:
@@ -92,9 +89,9 @@ def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
         yield "Best constant", line
     exact = sum(own.exact for own in audit.duplicates)
     near = len(audit.duplicates) - exact
-    yield "Duplicates", f"{_count(exact, 'exact set')}, {_count(near, 'near set')}"
+    yield "Duplicates", f"{counted(exact, 'exact set')}, {counted(near, 'near set')}"
     if len(audit.counts.get("split", ())) > 1:
-        yield "Leaks", f"{_count(len(audit.leaks), 'set')} in more than one split"
+        yield "Leaks", f"{counted(len(audit.leaks), 'set')} in more than one split"
 
 
 def _duplicates(audit: Audit) -> Iterator[str]:

@@ -7,13 +7,9 @@ from dialmark.scoring.boards import Board
 from dialmark.scoring.columns import MISSING
 from dialmark.scoring.comparing import Comparison
 from dialmark.scoring.rows import Row
-from dialmark.store.naming import some
+from dialmark.wording import counted, some
 
 FEW_GROUPS = 20  # below this, bootstrap intervals are clearly too narrow
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def board_notes(board: Board, with_mae: bool = True) -> list[str]:
@@ -28,7 +24,7 @@ def _row_notes(board: Board, row: Row) -> Iterator[str]:
     metric = describe(row.rules)[board.ranked_by]
     unranked = board.standing(row).unranked
     if row.errors:
-        note = f"{row.label} is incomplete: {_count(row.errors, 'error')} in {len(row.judged):,}"
+        note = f"{row.label} is incomplete: {counted(row.errors, 'error')} in {len(row.judged):,}"
         if row.bounds:
             worst, best = map(metric.format, row.bounds)
             note += f". {metric.title} would be {worst} with those all wrong, {best} with all right"
@@ -58,11 +54,11 @@ def _comparability(board: Board) -> Iterator[str]:
     for row in board.rows:
         if absent := sorted(everything - {judged.sample.id for judged in row.judged}):
             yield (
-                f"{row.label} wasn't asked about {_count(len(absent), 'sample')} "
+                f"{row.label} wasn't asked about {counted(len(absent), 'sample')} "
                 f"({some(absent, 3)}). Ranks compare each pair on the samples that both have."
             )
     if board.constant.groups < min(FEW_GROUPS, len(everything)):
-        groups = _count(board.constant.groups, "group")
+        groups = counted(board.constant.groups, "group")
         yield f"The samples form only {groups}, so the intervals tend to be too narrow."
     if options := board.constant.rules.options:
         yield f"Scored with {options}. Compare only with results under the same rules."
@@ -74,7 +70,7 @@ def _comparability(board: Board) -> Iterator[str]:
 def _about_the_labels(board: Board) -> Iterator[str]:
     constant = board.constant
     if left_out := len(board.dataset.bad_rows):
-        yield f"Left out: {_count(left_out, 'bad row')} of labels. `bench data check` says why."
+        yield f"Left out: {counted(left_out, 'bad row')} of labels. `bench data check` says why."
     if board.kind == "discrete":
         return
     total = len(constant.judged)
@@ -83,8 +79,8 @@ def _about_the_labels(board: Board) -> Iterator[str]:
         dropped = sum(row.statuses.get("no_answer", 0) for row in board.rows)
         if unusable or dropped:
             yield (
-                f"Not counted in n: {_count(dropped, 'answer')} without a number, and "
-                f"{_count(unusable, 'label')} without a number, a range or a reply."
+                f"Not counted in n: {counted(dropped, 'answer')} without a number, and "
+                f"{counted(unusable, 'label')} without a number, a range or a reply."
             )
     elif not constant.with_range:
         yield f"No sample has a range, so the ranking is by {describe()[board.ranked_by].title}."

@@ -25,7 +25,7 @@ from dialmark.reporting.tables import Table
 from dialmark.scoring.boards import Board
 from dialmark.scoring.comparing import Comparison
 from dialmark.scoring.scores import Scores
-from dialmark.store.naming import some
+from dialmark.wording import some
 
 _PER_TABLE = 5  # metrics that fit beside a result's name
 _MOST_UNITS = 6

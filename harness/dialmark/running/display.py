@@ -22,6 +22,7 @@ from rich.text import Text
 from dialmark.running.choosing import Skip
 from dialmark.running.consent import price_of
 from dialmark.running.plan import Job, Plan
+from dialmark.wording import counted, some
 
 SECONDS_BETWEEN_LINES = 10  # where there is no terminal to redraw
 NAMES_SHOWN = 4
@@ -51,7 +52,9 @@ class Display:
         by_reason = defaultdict(list)
         for skip in skips:
             by_reason[skip.reason].append(skip.model)
-        self._list("Skipped", [(_some(names), reason) for reason, names in by_reason.items()])
+        self._list(
+            "Skipped", [(some(names, NAMES_SHOWN), reason) for reason, names in by_reason.items()]
+        )
 
     @contextmanager
     def checking(self, total: int) -> Iterator[Callable[[int], None]]:
@@ -116,7 +119,7 @@ def _describe(job: Job) -> str:
     reader = job.reader
     if not job.pending:
         return f"all {job.stored:,} readings are stored"
-    parts = [f"{job.calls:,} calls on {reader.backend_name}"]
+    parts = [f"{counted(job.calls, 'call')} on {reader.backend_name}"]
     if job.stored:
         parts.append(f"{job.stored:,} readings stored")
     if reader.download_bytes != 0:
@@ -127,12 +130,6 @@ def _describe(job: Job) -> str:
     if job.prices.billed:
         parts.append(price_of(job) + (" in batches" if job.prices.batch else ""))
     return ", ".join(parts)
-
-
-def _some(names: Sequence[str]) -> str:
-    if len(names) <= NAMES_SHOWN + 1:
-        return ", ".join(names)
-    return f"{', '.join(names[:NAMES_SHOWN])} and {len(names) - NAMES_SHOWN} more"
 
 
 def _note(job: Job, speed: float | None) -> str:

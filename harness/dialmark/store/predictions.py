@@ -13,8 +13,8 @@ from dialmark.data.photo_files import PHOTO_SUFFIXES, tidy_name
 from dialmark.data.samples import Dataset, Sample
 from dialmark.data.tables import Row, read_rows
 from dialmark.errors import InputError
-from dialmark.store.naming import some
 from dialmark.store.records import Attempt, Call, Result, Setup
+from dialmark.wording import some
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,13 @@ from dialmark.reporting.descriptions import describe
 from dialmark.reporting.page import embedding, figures, samples
 from dialmark.reporting.page.attachments import attachments
 from dialmark.reporting.page.filters import filters
-from dialmark.reporting.page.names import Names, counted
+from dialmark.reporting.page.names import Names
 from dialmark.reporting.page.provenance import provenance
 from dialmark.reporting.page.tables import table
 from dialmark.reporting.page.verdicts import verdict
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import write_atomically
+from dialmark.wording import counted
 
 MOST_BYTES = 24_000_000
 

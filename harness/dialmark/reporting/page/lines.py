@@ -11,10 +11,11 @@ from dialmark.reporting.descriptions import (
     seconds,
 )
 from dialmark.reporting.page.costs import is_local, price
-from dialmark.reporting.page.names import Names, counted
+from dialmark.reporting.page.names import Names
 from dialmark.scoring.boards import Board
 from dialmark.scoring.entries import Entry
 from dialmark.scoring.rows import Row
+from dialmark.wording import counted
 
 
 @dataclass(frozen=True)

@@ -59,10 +59,6 @@ class Names:
         return public(sentence)
 
 
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
 def listed(items: Sequence[str], most: int = 3) -> str:
     """ "A", "A and B", "A, B, C and 4 others"."""
     if len(items) > most + 1:

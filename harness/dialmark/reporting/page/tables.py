@@ -13,12 +13,13 @@ from dialmark.reporting.descriptions import (
 from dialmark.reporting.notes import board_notes
 from dialmark.reporting.page.embedding import data_url
 from dialmark.reporting.page.lines import Line, line_of, not_applicable
-from dialmark.reporting.page.names import Names, counted
+from dialmark.reporting.page.names import Names
 from dialmark.reporting.page.privacy import public
 from dialmark.scoring import records
 from dialmark.scoring.boards import Board
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import slug
+from dialmark.wording import counted
 
 
 @dataclass(frozen=True)

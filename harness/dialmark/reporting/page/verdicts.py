@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from dialmark.reporting.descriptions import Metric, dollars
 from dialmark.reporting.page.costs import is_local, price
-from dialmark.reporting.page.names import Names, counted, listed
+from dialmark.reporting.page.names import Names, listed
 from dialmark.scoring.boards import Board
 from dialmark.scoring.rows import Row
+from dialmark.wording import counted
 
 
 @dataclass(frozen=True)
