@@ -1,5 +1,7 @@
 """The geometry reader as a backend. Nothing heavy is imported before `open`."""
 
+import asyncio
+import os
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from dialmark_backends.geometry.reader import Findings
 
 LIBRARIES = ("cv2", "onnxruntime", "rapidocr")
+MAX_THREADS = 4
 
 
 class GeometryBackend(Backend):
@@ -31,6 +34,10 @@ class GeometryBackend(Backend):
         missing = [name for name in LIBRARIES if find_spec(name) is None]
         return f"needs {', '.join(missing)}; {install_hint('local')}" if missing else None
 
+    def capacity(self) -> int:
+        # A photo is read on one core, mostly outside Python's lock.
+        return min(os.cpu_count() or 1, MAX_THREADS)
+
     async def open(self) -> None:
         try:
             from dialmark_backends.geometry.ocr import Ocr
@@ -44,6 +51,9 @@ class GeometryBackend(Backend):
             ) from error
 
     async def ask(self, request: Request) -> Reply:
+        return await asyncio.to_thread(self._read, request)
+
+    def _read(self, request: Request) -> Reply:
         from dialmark_backends.geometry.images import decode
         from dialmark_backends.geometry.picture import draw_findings
         from dialmark_backends.geometry.reader import read_photo
@@ -51,7 +61,7 @@ class GeometryBackend(Backend):
         photo = decode(request.photo)
         if photo is None:
             raise RequestFailed("The photo can't be decoded.")
-        findings = read_photo(photo, self._ocr)
+        findings = read_photo(photo, self._ocr, request.prompt)
         picture = draw_findings(photo, findings) if self.settings["draw"] else None
         return Reply(reply_text(findings), picture=picture)
 

@@ -1,7 +1,6 @@
 """Find dials in a photo. From any viewpoint, ticks aim at the pivot and end on an ellipse."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -16,6 +15,7 @@ from dialmark_backends.geometry.plane import (
     from_view,
     head_on,
     length,
+    scaling,
     turn,
 )
 from dialmark_backends.geometry.rings import (
@@ -29,18 +29,18 @@ from dialmark_backends.geometry.rings import (
 CELLS = 180  # along the photo, in the vote for pivots
 HEADINGS = 18
 MIN_TICKS = 7
+MAX_ENLARGEMENT = 3
 
 
-def find_strokes(photo: np.ndarray, side: int) -> np.ndarray:
-    """Short straight edges as (stroke, end, xy), looked for with the photo `side` pixels long."""
-    factor = side / max(photo.shape[:2])
-    level = cv2.createCLAHE(2.0, (4, 4)).apply(resized(grey(photo), factor))
+def find_strokes(image: np.ndarray) -> np.ndarray:
+    """Short straight edges, as (stroke, end, xy)."""
+    level = cv2.createCLAHE(2.0, (4, 4)).apply(grey(image))
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.8).detect(level)[0]
     if found is None:
         return np.empty((0, 2, 2))
     strokes = found.reshape(-1, 2, 2).astype(float)
     lengths = length(strokes[:, 1] - strokes[:, 0])
-    return (strokes[(lengths > 5) & (lengths < side / 6)] + 0.5) / factor - 0.5
+    return strokes[(lengths > 5) & (lengths < max(image.shape) / 6)]
 
 
 def vote_for_pivots(strokes: np.ndarray, shape: Sequence[int], count: int = 8) -> list[np.ndarray]:
@@ -73,7 +73,7 @@ def aim(strokes: np.ndarray, pivot: np.ndarray, slack: float = 1.0) -> np.ndarra
     """How well each stroke aims at the pivot, from 0 to 1. Short ones are allowed more error."""
     along, outward = strokes[:, 1] - strokes[:, 0], strokes.mean(axis=1) - pivot
     sine = cross(along, outward) / np.maximum(length(along) * length(outward), 1e-9)
-    fit = np.maximum(1 - (sine / (slack * (0.05 + 0.7 / length(along)))) ** 2, 0)
+    fit = np.maximum(1 - (sine / (slack * (0.05 + 0.8 / length(along)))) ** 2, 0)
     return fit * (length(outward) > np.maximum(2 * length(along), 20))
 
 
@@ -94,20 +94,26 @@ def dial_around(strokes: np.ndarray, pivot: np.ndarray) -> Dial | None:
     ticks = strokes
     for _ in range(2):  # the second time, only the ring's own ticks place the pivot
         pivot = meeting_point(ticks, pivot)
-        aimed = strokes[aim(strokes, pivot) > 0] - pivot
-        if len(aimed) < MIN_TICKS:
+        found = ring_of_ticks(strokes[aim(strokes, pivot) > 0] - pivot)
+        if found is None:
             return None
-        # Ticks of different lengths line up at their outer ends or at their inner ends.
-        ends = np.take_along_axis(aimed, length(aimed).argsort(axis=1)[..., None], axis=1)
-        fits = [(ring, end) for end in ends.swapaxes(0, 1) if (ring := find_ring(end)) is not None]
-        if not fits:
-            return None
-        ring, end = max(fits, key=lambda fit: ring_support(*fit))
-        support = ring_support(ring, end)
-        if support < MIN_TICKS:
-            return None
-        ticks = aimed[np.abs(ring_radii(ring, end) - 1) < 1.5 * TOLERANCE] + pivot
+        ring, ticks, support = found[0], found[1] + pivot, found[2]
     return _dial_on(ring, pivot, ticks, strokes, support)
+
+
+def ring_of_ticks(aimed: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
+    """Among strokes that aim at the origin: the best ring, its ticks, and its support."""
+    if len(aimed) < MIN_TICKS:
+        return None
+    # Ticks of different lengths line up at their outer ends or at their inner ends.
+    ends = np.take_along_axis(aimed, length(aimed).argsort(axis=1)[..., None], axis=1)
+    fits = [
+        (ring, aimed[np.abs(ring_radii(ring, end) - 1) < 1.5 * TOLERANCE], support)
+        for end in ends.swapaxes(0, 1)
+        if (ring := find_ring(end)) is not None
+        and (support := ring_support(ring, end)) >= MIN_TICKS
+    ]
+    return max(fits, key=lambda fit: fit[2], default=None)
 
 
 def _dial_on(
@@ -128,16 +134,18 @@ def _dial_on(
 
 
 def dials_from_ticks(photo: np.ndarray, side: int = 1100) -> list[Dial]:
-    """The likely dials, best first."""
-    strokes = find_strokes(photo, min(side, 3 * max(photo.shape[:2])))
+    """The likely dials, best first, looked for with the photo `side` pixels long."""
+    factor = min(side / max(photo.shape[:2]), MAX_ENLARGEMENT)
+    image = resized(photo, factor)
+    strokes = find_strokes(image)
     if len(strokes) < MIN_TICKS:
         return []
-    found = [dial_around(strokes, pivot) for pivot in vote_for_pivots(strokes, photo.shape)]
+    found = [dial_around(strokes, pivot) for pivot in vote_for_pivots(strokes, image.shape)]
     dials: list[Dial] = []
     for dial in sorted(filter(None, found), key=lambda dial: -dial.clarity):
         if not any(same_dial(dial, other) for other in dials):
             dials.append(dial)
-    return dials
+    return [dial.moved(scaling(1 / factor)) for dial in dials]
 
 
 def same_dial(dial: Dial, other: Dial) -> bool:
@@ -150,6 +158,5 @@ def look_closer(photo: np.ndarray, rough: Dial) -> Dial:
     for dial in dials_from_ticks(head_on(photo, rough), 900):
         central = length(from_view(dial.pivot)) < 0.8 and 0.5 < dial.radius / VIEW_RADIUS < 1.6
         if dial.is_clear and central:
-            homography = rough.homography @ np.linalg.inv(TO_VIEW) @ dial.homography
-            return replace(dial, homography=homography / homography[2, 2])
+            return dial.moved(rough.homography @ np.linalg.inv(TO_VIEW))
     return rough

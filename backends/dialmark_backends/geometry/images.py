@@ -1,5 +1,7 @@
 """Pixel work that several stages share. Images are BGR, as OpenCV has them."""
 
+from functools import reduce
+
 import cv2
 import numpy as np
 
@@ -23,13 +25,15 @@ def ink_of(image: np.ndarray, sample: np.ndarray) -> np.ndarray:
 
     `sample` masks a part of the face that has print on it, which decides between the two.
     """
+    image = cv2.GaussianBlur(image, (0, 0), 0.7)
     level = grey(image)
-    offset = (level.astype(np.float32) - cv2.medianBlur(level, 31))[sample]
-    kernel = np.ones((21, 21), np.uint8)
+    offset = (level.astype(np.float32) - cv2.medianBlur(level, 41))[sample]
+    is_light = np.sum(offset**3) > 0
     # Coloured print is far from a white face in its darkest channel, from black in its lightest.
-    blue, green, red = cv2.split(image)
-    if np.sum(offset**3) > 0:
-        lightest = cv2.addWeighted(cv2.max(cv2.max(blue, green), red), 0.5, level, 0.5, 0)
-        return cv2.morphologyEx(lightest, cv2.MORPH_TOPHAT, kernel).astype(np.float32)
-    darkest = cv2.addWeighted(cv2.min(cv2.min(blue, green), red), 0.5, level, 0.5, 0)
-    return cv2.morphologyEx(darkest, cv2.MORPH_BLACKHAT, kernel).astype(np.float32)
+    extreme = reduce(cv2.max if is_light else cv2.min, cv2.split(image))
+    ink = cv2.morphologyEx(
+        cv2.addWeighted(extreme, 0.5, level, 0.5, 0),
+        cv2.MORPH_TOPHAT if is_light else cv2.MORPH_BLACKHAT,
+        np.ones((21, 21), np.uint8),
+    ).astype(np.float32)
+    return np.maximum(ink - np.percentile(ink[sample], 30), 0)  # less the level of the noise

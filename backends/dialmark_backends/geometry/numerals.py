@@ -8,7 +8,7 @@ from dialmark_backends.geometry.plane import VIEW_RADIUS, angle_of, from_view, l
 from dialmark_backends.geometry.words import Word
 
 LOOKALIKES = str.maketrans("OoDQ〇○lI|,·−–—一", "000000111..----")
-NUMBER = re.compile(r"[^\w.-]*(-*)\+?(\d{0,5}\.?\d{1,5})\W*")
+NUMBER = re.compile(r"[^\w.-]*(-*)\+?(\d{0,5}\.?\d{1,5})\W*(?P<unit>[CFAV]|psi|bar)?")
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,15 @@ def meanings(text: str) -> dict[float, float]:
         return {}
     sign, number = (-1 if match[1] else 1), match[2]
     doubt = 0.0 if any(map(str.isdigit, text)) else 0.25
+    doubt += 0.3 * bool(match["unit"])  # the last numeral may carry one, but so may a remark
+    if re.fullmatch(r"[1-9]\d?\.\d00", number):
+        number = number.replace(".", "")  # a thousands group
     doubt += 0.2 * (number == "1")  # any stroke reads as a one
     if re.fullmatch(r"0\d+", number):
         number = f"0.{number[1:]}"  # no scale prints a leading zero without a point
     sizes = {float(number): 0.0}
-    if "." not in number:
-        sizes.setdefault(float(number) / 10, 0.45)  # a point too faint to read
+    if re.fullmatch(r"\d\d?|\d\d5", number):
+        sizes.setdefault(float(number) / 10, 0.5)  # a point too faint to read
     elif number.startswith("."):
         sizes.setdefault(float(number[1:]), 0.3)  # a speck read as a point
     found: dict[float, float] = {}
@@ -59,7 +62,8 @@ def numerals_of(words: Iterable[Word]) -> list[Numeral]:
     for word in words:
         place = from_view(word.box.centre)
         angle, radius = float(angle_of(place)), float(length(place))
-        if 0.3 < radius < 1.55:
+        is_tick = abs(radius - 1) < 0.08 and re.fullmatch(r"\W*[1lI|7]+\W*", word.text)
+        if 0.3 < radius < 1.55 and not is_tick:
             height = word.box.height / VIEW_RADIUS
             for value, cost in meanings(word.text).items():
                 numerals.append(Numeral(value, word.confidence - cost, angle, radius, height, word))

@@ -28,7 +28,7 @@ def draw_findings(photo: np.ndarray, findings: Findings) -> bytes:
         trace(0.02 * circle, BLUE)
         for word in face.words:
             trace(from_view(word.box.corners), GREY, 1)
-        for numeral in face.scale.numerals if face.scale else ():
+        for numeral in findings.scale.numerals if findings.scale else ():
             corners = from_view(numeral.word.box.corners)
             trace(corners, GREEN)
             _write(canvas, f"{numeral.value:g}", pixels(corners).min(axis=0) - [0, 6], 0.6)

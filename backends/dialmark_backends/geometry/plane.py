@@ -4,7 +4,8 @@ In that plane the pivot is the origin and the ticks lie on the unit circle; x ru
 Angles are degrees clockwise from twelve o'clock.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import cv2
 import numpy as np
@@ -31,6 +32,11 @@ class Dial:
     def from_photo(self, points: np.ndarray) -> np.ndarray:
         return project(np.linalg.inv(self.homography), points)
 
+    def moved(self, onward: np.ndarray) -> "Dial":
+        """The same dial in another image, given the homography to that image."""
+        homography = onward @ self.homography
+        return replace(self, homography=homography / homography[2, 2])
+
     @property
     def pivot(self) -> np.ndarray:
         return self.homography[:2, 2]
@@ -56,6 +62,12 @@ class Dial:
 def project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
     moved = points @ homography[:, :2].T + homography[:, 2]
     return moved[..., :2] / moved[..., 2:]
+
+
+def scaling(factor: float) -> np.ndarray:
+    """The homography from an image's pixels to those of a resized copy."""
+    shift = (factor - 1) / 2
+    return np.array([[factor, 0, shift], [0, factor, shift], [0, 0, 1]])
 
 
 def direction(angle: ArrayLike) -> np.ndarray:
@@ -88,22 +100,29 @@ def from_view(pixels: np.ndarray) -> np.ndarray:
     return (pixels - VIEW_MIDDLE) / VIEW_RADIUS
 
 
-def view_ring(inner: float, outer: float) -> np.ndarray:
-    """A mask of the view between two radii."""
-    axis = from_view(np.arange(VIEW_SIDE, dtype=np.float32))
-    radii = np.hypot(axis, axis[:, None])
-    return (radii >= inner) & (radii <= outer)
+@cache
+def _view_polar() -> tuple[np.ndarray, np.ndarray]:
+    axis = from_view(np.arange(VIEW_SIDE))
+    points = np.stack(np.meshgrid(axis, axis), axis=-1)
+    return length(points), (angle_of(points) // 10).astype(int) % 36
+
+
+def view_ring(inner: float, outer: float, angles: np.ndarray | None = None) -> np.ndarray:
+    """A mask of the view between two radii; given angles, only the 10° sectors that hold one."""
+    radii, sectors = _view_polar()
+    ring = (radii >= inner) & (radii <= outer)
+    if angles is None or not len(angles):
+        return ring
+    return ring & np.isin(np.arange(36), angles // 10 % 36)[sectors]
 
 
 def head_on(photo: np.ndarray, dial: Dial) -> np.ndarray:
     """The dial as if photographed from straight ahead, at a fixed size."""
     # Warping alone would alias the thin lines of a large dial.
     factor = min(1.0, 1.2 * VIEW_RADIUS / dial.radius)
-    shift = (factor - 1) / 2
-    shrink = np.array([[factor, 0, shift], [0, factor, shift], [0, 0, 1]])
     return cv2.warpPerspective(
         resized(photo, factor),
-        shrink @ dial.homography @ np.linalg.inv(TO_VIEW),
+        scaling(factor) @ dial.homography @ np.linalg.inv(TO_VIEW),
         (VIEW_SIDE, VIEW_SIDE),
         flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_CONSTANT,

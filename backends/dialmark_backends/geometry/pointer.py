@@ -19,7 +19,7 @@ from dialmark_backends.geometry.plane import (
 
 RADII = np.arange(0.14, 1.07, 0.02)
 PITCH = 0.01  # between samples across a ray
-SHIFT = 8  # samples that the pointer may pass beside the pivot, as it stands above the face
+SHIFT = 13  # samples that the pointer may pass beside the pivot, as it stands above the face
 HALF_WIDTHS = (2, 4, 7, 12)
 
 
@@ -35,10 +35,10 @@ class Pointer:
         return float(angle_of(self.tip))
 
 
-def contrasts(view: np.ndarray) -> list[np.ndarray]:
-    """How much darker, lighter and more colourful than the face each pixel is, in units of its print."""
+def contrasts(view: np.ndarray, angles: np.ndarray) -> list[np.ndarray]:
+    """How much darker, lighter and more coloured than the face each pixel is; print is about 1."""
     lab = cv2.cvtColor(view, cv2.COLOR_BGR2Lab).astype(np.float32)
-    face = lab[::3, ::3][view_ring(0.3, 1.0)[::3, ::3]]
+    face = lab[::3, ::3][view_ring(0.4, 1.0, angles)[::3, ::3]]
     low, middle, high = np.percentile(face[:, 0], [2, 50, 98])
     unit = max(middle - low, high - middle, 20)
     lightness = lab[..., 0]
@@ -72,17 +72,15 @@ def ray_scores(contrast: np.ndarray, grid: np.ndarray) -> np.ndarray:
     broad = ridges((strips[:, :-2] + strips[:, 1:-1] + strips[:, 2:]) / 3, SHIFT)
     rows = (0.5 * ridge / (ridge + 0.15) + 0.7 * broad / (broad + 0.4)).reshape(-1, len(RADII))
     # Print makes ridges too, but short ones.
-    unbroken = (
-        sum(
-            cv2.morphologyEx(rows, cv2.MORPH_OPEN, np.ones((1, run)), borderValue=0)
-            for run in (7, 15)
-        ).reshape(ridge.shape)
-        / 2
+    short, long = (
+        cv2.morphologyEx(rows, cv2.MORPH_OPEN, np.ones((1, run)), borderValue=0) for run in (7, 15)
     )
+    unbroken = ((short + long) / 2).reshape(ridge.shape)
+    # What most rays meet at a radius, such as ticks, is no sign of the pointer.
     usual = np.percentile(unbroken[:, SHIFT], 80, axis=0)
     weights = np.interp(RADII, [0.14, 0.5, 0.9, 1.06], [0.5, 1.2, 1.2, 0.6])
     scores = np.maximum(unbroken - usual, 0) @ weights * (RADII[1] - RADII[0])
-    return scores * (1 - 0.3 * (np.arange(-SHIFT, SHIFT + 1) / SHIFT) ** 2)
+    return scores / (1 + (PITCH * np.arange(-SHIFT, SHIFT + 1) / 0.16) ** 2)
 
 
 def centre_line(contrast: np.ndarray, angle: float, shift: float) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +113,7 @@ def find_pointer(view: np.ndarray, angles: np.ndarray, odds: np.ndarray) -> Poin
     """The likeliest pointer at one of the angles, each of which has its own odds."""
     reach = SHIFT + max(HALF_WIDTHS) + 1
     grid = rays(angles, PITCH * np.arange(-reach, reach + 1))
-    layers = contrasts(view)
+    layers = contrasts(view, angles)
     scores = np.array([ray_scores(layer, grid) for layer in layers]) * odds[:, None]
     layer, ray, side = np.unravel_index(scores.argmax(), scores.shape)
     base, tip = centre_line(layers[layer], angles[ray], PITCH * (side - SHIFT))

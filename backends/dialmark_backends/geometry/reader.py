@@ -12,16 +12,25 @@ from dialmark_backends.geometry.ocr import Ocr
 from dialmark_backends.geometry.outlines import dial_from_numerals, dial_from_rim
 from dialmark_backends.geometry.plane import Dial, head_on, view_ring
 from dialmark_backends.geometry.pointer import Pointer, find_pointer
-from dialmark_backends.geometry.readings import at_rest, sweep_of, value_at
-from dialmark_backends.geometry.scales import Scale, find_scale
+from dialmark_backends.geometry.readings import at_rest, on_scale, sweep_of, value_at
+from dialmark_backends.geometry.scales import Scale, choose_scale, find_scales
 from dialmark_backends.geometry.ticks import Marks, radial_ink, tie_to_ticks
 from dialmark_backends.geometry.units import Unit, printed_units, unit_of
-from dialmark_backends.geometry.words import Word, line_boxes, read_boxes, read_print
+from dialmark_backends.geometry.words import (
+    Word,
+    line_boxes,
+    may_lack_prefix,
+    read_boxes,
+    read_print,
+)
 
+MIN_SIDE = 48
 PRINT_SIDE = 736  # pixels, for reading the whole photo
-GOOD_MERIT = 3.5
-MIN_MERIT = 2.2
-MIN_POINTER = 0.08
+SURE_TICKS = 18  # a dial this clear, with a good scale, ends the search
+GOOD_MERIT = 3.5  # four sure numerals
+MIN_MERIT = 2.2  # three, which will do where ticks vouch for the dial
+MIN_POINTER = 0.14  # of the radius: longer than a major tick
+MAX_RIVAL = 0.95
 
 
 @dataclass(frozen=True)
@@ -32,12 +41,17 @@ class Face:
     view: np.ndarray
     ink: np.ndarray
     words: list[Word]
-    scale: Scale | None
+    scales: list[Scale]  # the best first
+
+    @property
+    def scale_merit(self) -> float:
+        return self.scales[0].merit if self.scales else 0.0
 
     @property
     def merit(self) -> float:
         """Numerals that climb evenly, and ticks that vouch for the pivot."""
-        return self.scale.merit + 2.5 * self.dial.is_clear if self.scale else 0.0
+        vouched = min(self.dial.clarity / SURE_TICKS, 1)
+        return self.scale_merit + 2.5 * vouched if self.scales else 0.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,7 @@ class Findings:
 
     reason: str = ""  # why there is no value
     face: Face | None = None
+    scale: Scale | None = None
     type: str | None = None
     unit: Unit | None = None
     pointer: Pointer | None = None
@@ -63,17 +78,20 @@ class Findings:
         return f"{number} {self.unit.name}" if self.unit else number
 
 
-def read_photo(photo: np.ndarray, ocr: Ocr) -> Findings:
+def read_photo(photo: np.ndarray, ocr: Ocr, question: str = "") -> Findings:
+    """`question` may say which of two scales to read."""
+    if min(photo.shape[:2]) < MIN_SIDE:
+        return Findings("the photo is too small")
     faces: list[Face] = []
     for dial in candidate_dials(photo, ocr):
         if any(same_dial(dial, face.dial) for face in faces):
             continue
         faces.append(face := read_face(photo, dial, ocr))
-        if dial.is_clear and face.scale and face.scale.merit > GOOD_MERIT:
+        if dial.clarity > SURE_TICKS and face.scale_merit > GOOD_MERIT:
             break
     if not faces:
         return Findings("no dial found")
-    return take_reading(max(faces, key=lambda face: face.merit))
+    return take_reading(max(faces, key=lambda face: face.merit), question)
 
 
 def candidate_dials(photo: np.ndarray, ocr: Ocr) -> Iterator[Dial]:
@@ -82,28 +100,30 @@ def candidate_dials(photo: np.ndarray, ocr: Ocr) -> Iterator[Dial]:
     yield from [dial for dial in by_ticks if dial.is_clear][:2]
     if dial := dial_from_rim(photo):
         yield look_closer(photo, dial)
-    factor = PRINT_SIDE / max(photo.shape[:2])
-    small = resized(photo, factor)
-    words = sorted(read_boxes(small, line_boxes(small, ocr), ocr), key=lambda one: -one.confidence)
-    boxes = [word.box for word in words if meanings(word.text)]
-    centres, heights = (
-        np.array([box.centre for box in boxes]),
-        np.array([box.height for box in boxes]),
-    )
-    if dial := dial_from_numerals(centres / factor, heights / factor):
+    if dial := dial_from_numerals(*numbers_in(photo, ocr)):
         yield look_closer(photo, dial)
     yield from by_ticks[:1]
 
 
+def numbers_in(photo: np.ndarray, ocr: Ocr) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and heights of the numbers anywhere in the photo, the surest first."""
+    factor = PRINT_SIDE / max(photo.shape[:2])
+    small = resized(photo, factor)
+    words = sorted(read_boxes(small, line_boxes(small, ocr), ocr), key=lambda one: -one.confidence)
+    boxes = [word.box for word in words if meanings(word.text)]
+    centres = np.array([box.centre for box in boxes])
+    return centres / factor, np.array([box.height for box in boxes]) / factor
+
+
 def read_face(photo: np.ndarray, dial: Dial, ocr: Ocr) -> Face:
     view = head_on(photo, dial)
-    ink = ink_of(view, view_ring(0.6, 1.05))
+    ink = ink_of(view, view_ring(0.7, 1.05, dial.ticks))
     passes = read_print(view, ink, ocr, dial.roll)
-    upright = next(passes)
-    face = Face(dial, view, ink, upright, find_scale(numerals_of(upright)))
-    while not is_whole(face) and (turned := next(passes, None)) is not None:
-        words = upright + turned
-        other = replace(face, words=words, scale=find_scale(numerals_of(words)))
+    words = next(passes)
+    face = Face(dial, view, ink, words, find_scales(numerals_of(words)))
+    while not is_whole(face) and (more := next(passes, None)) is not None:
+        words = face.words + more
+        other = replace(face, words=words, scales=find_scales(numerals_of(words)))
         if other.merit > face.merit + 0.3:
             face = other
     return face
@@ -111,26 +131,38 @@ def read_face(photo: np.ndarray, dial: Dial, ocr: Ocr) -> Face:
 
 def is_whole(face: Face) -> bool:
     """Whether the scale has no gaps and reaches as far as the ticks."""
-    if face.scale is None or face.scale.merit < GOOD_MERIT:
+    if face.scale_merit < GOOD_MERIT:
         return False
-    angles, rises = face.scale.angles, np.diff(face.scale.values)
+    angles, rises = face.scales[0].angles, np.diff(face.scales[0].values)
     spanned = (face.dial.ticks - angles[0] + 8) % 360 < np.ptp(angles) + 16
     even = np.allclose(rises, rises[0]) and spanned.sum() >= 0.85 * len(spanned)
-    return bool(even or face.scale.merit > 6)
+    return bool(even or face.scale_merit > 6)
 
 
-def take_reading(face: Face) -> Findings:
-    scale = face.scale
-    if scale is None or scale.merit < (MIN_MERIT if face.dial.is_clear else GOOD_MERIT):
+def take_reading(face: Face, question: str) -> Findings:
+    needed = MIN_MERIT if face.dial.is_clear else GOOD_MERIT
+    # A long chain of doubtful numerals is more likely chance than a short one of sure ones.
+    scales = [
+        one for one in face.scales if one.merit >= max(needed, min(0.62 * len(one.numerals), 4))
+    ]
+    if not scales:
         return Findings("too few numerals that form a scale", face)
+    scale = choose_scale(scales, question)
+    if scale is None:
+        return Findings("the scale that was asked for can't be read", face)
     printed = printed_units(face.words, scale)
-    unit = unit_of(scale, numerals_of(face.words), printed)
+    whole_words = [word for word in face.words if not may_lack_prefix(word, face.ink)]
+    unit = unit_of(scale, numerals_of(face.words), printed_units(whole_words, scale))
     kind = next((one.type for one in (unit, *printed) if one), None)
-    pointer = find_pointer(face.view, *sweep_of(scale.angles, scale.values, face.dial.ticks))
+    sweep, odds = sweep_of(scale.angles, scale.values, face.dial.ticks)
+    pointer = find_pointer(face.view, sweep, odds)
     if pointer.strength < MIN_POINTER:
-        return Findings("no pointer found", face, kind, unit)
-    marks = tie_to_ticks(radial_ink(face.ink), scale, pointer.angle)
-    value = value_at(pointer.angle, marks.angles, marks.values)
-    if at_rest(pointer.angle, marks.angles, marks.values, face.dial.ticks):
+        return Findings("no pointer found", face, scale, kind, unit)
+    if pointer.rival > MAX_RIVAL * pointer.strength:
+        return Findings("two things look equally like the pointer", face, scale, kind, unit)
+    angle = float(on_scale(pointer.angle, sweep))
+    marks = tie_to_ticks(radial_ink(face.ink), scale, angle, face.dial.ticks)
+    value = value_at(angle, marks.angles, marks.values)
+    if at_rest(angle, marks.angles, marks.values, face.dial.ticks):
         value = 0.0
-    return Findings("", face, kind, unit, pointer, marks, value)
+    return Findings("", face, scale, kind, unit, pointer, marks, value)

@@ -11,9 +11,11 @@ def on_scale(angle: np.ndarray | float, angles: np.ndarray) -> np.ndarray:
     return middle + turn(angle - middle)
 
 
-def tick_run(angles: np.ndarray, ticks: np.ndarray, gap: float) -> tuple[float, float]:
-    """How far ticks go on past the outer numerals, with no more than `gap` degrees between them."""
+def tick_run(angles: np.ndarray, ticks: np.ndarray) -> tuple[float, float]:
+    """How far ticks go on past the outer numerals, about as densely as between them."""
     ticks = np.sort(on_scale(ticks, angles))
+    gaps = np.diff(ticks[(ticks > angles[0]) & (ticks < angles[-1])])
+    gap = min(2.2 * np.percentile(gaps, 85), 25) if len(gaps) else 0
     start, end = angles[0], angles[-1]
     for tick in ticks[ticks > end]:
         end = tick if tick - end < gap else end
@@ -26,11 +28,14 @@ def sweep_of(
     angles: np.ndarray, values: np.ndarray, ticks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The angles at which the pointer may stand, and how likely each is, up to 1."""
-    step = min(float(np.median(np.diff(angles))), 70)
-    start, end = tick_run(angles, ticks, 0.4 * step)
+    step = min(float(np.median(np.diff(angles))), 100)
+    start, end = tick_run(angles, ticks)
     # The pointer often hides the numeral that it stands on, and the last ticks may be unseen.
-    first = min(start, angles[0] - (step if values[0] else 0.5 * step)) - 8
+    first = min(start, angles[0] - (step if values[0] else 0.3 * step)) - 8
     last = max(end, angles[-1] + step) + 8
+    excess = max(last - first - 360, 0)  # more pointers rest at the start than pass the end
+    spare = max(last - end - 8, 0)
+    first += max(excess - spare, 0) / 2
     sweep = np.arange(first, min(last, first + 360))
     return sweep, np.interp(sweep, [start - 20, start - 6, end + 6, end + 20], [0.65, 1, 1, 0.65])
 
@@ -42,17 +47,17 @@ def at_rest(angle: float, angles: np.ndarray, values: np.ndarray, ticks: np.ndar
     """
     if not 0 <= values[0] < values[1]:
         return False
-    angle, rise = float(on_scale(angle, angles)), float(np.diff(values).min())
-    start, _ = tick_run(angles, ticks, 0.4 * float(np.median(np.diff(angles))))
+    rise = float(np.diff(values).min())
+    start, _ = tick_run(angles, ticks)
     value = value_at(angle, angles, values)
     if value <= 0:
-        return value > -0.5 * rise and value_at(start, angles, values) > -0.25 * rise
-    return bool(values[0] > 0 and value < 0.45 * rise and abs(angle - start) < 1.5)
+        no_negatives = angle < start + 3 or value_at(start, angles, values) > -0.25 * rise
+        return bool(no_negatives and value > -0.6 * rise)
+    return bool(values[0] > 0 and value < 0.45 * rise and abs(angle - start) < 2)
 
 
 def value_at(angle: float, angles: np.ndarray, values: np.ndarray) -> float:
     """A monotone cubic through the ticks, continued straight beyond the outer ones."""
-    angle = float(on_scale(angle, angles))
     gaps = np.diff(angles)
     slopes = np.diff(values) / gaps
     if angle <= angles[0]:

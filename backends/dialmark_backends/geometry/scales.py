@@ -3,6 +3,7 @@
 A misread numeral, a sticker or a serial number fits no chain, and a second scale makes its own.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,7 @@ import numpy as np
 from dialmark_backends.geometry.numerals import Numeral, overlap
 
 MAX_NUMERALS = 130
-MIN_SWEEP = 30
+MIN_SWEEP, MAX_SWEEP = 30, 352
 MAX_GAP = 140  # degrees between neighbours, with some unread between them
 OVERLOADS = (2, 3, 5, 6)  # an ammeter's last, crowded numeral is one of these times full scale
 
@@ -35,23 +36,37 @@ class Scale:
         return float(np.median([numeral.height for numeral in self.numerals]))
 
     def strays(self, numerals: Sequence[Numeral]) -> list[Numeral]:
-        """Those of the numerals that stand apart from this scale's."""
-        return [one for one in numerals if not any(overlap(one, own) for own in self.numerals)]
+        """Those of the numerals that stand inside or outside this scale's."""
+        radius = self.radius
+        apart = [one for one in numerals if abs(one.radius - radius) > 0.06]
+        return [one for one in apart if not any(overlap(one, own) for own in self.numerals)]
 
 
-def find_scale(numerals: Sequence[Numeral]) -> Scale | None:
-    """The best scale. Of two that are read about as well, the outer one, which is finer."""
+def find_scales(numerals: Sequence[Numeral]) -> list[Scale]:
+    """The best scale, then a second one inside or outside it if there is one."""
     likeliest = sorted(numerals, key=lambda numeral: -numeral.belief)[:MAX_NUMERALS]
     first = best_chain(likeliest)
     if first is None:
-        return None
-    if np.ptp(first.angles) > 300:
+        return []
+    if np.ptp(first.angles) > 280 and first.values[0] < 0:
         # The top numerals, taken for unsigned negatives, may have used up the turn.
         retry = best_chain([one for one in likeliest if one.value > first.values[0]])
-        first = retry if retry and retry.merit > first.merit else first
-    second = best_chain([one for one in first.strays(likeliest) if one.radius > first.radius + 0.1])
-    outer = second if second and second.merit > max(0.7 * first.merit, 3.5) else first
-    return as_printed(outer)
+        first = retry if retry and retry.merit > first.merit - 0.6 else first
+    second = best_chain(first.strays(likeliest))
+    return [as_printed(scale) for scale in (first, second) if scale]
+
+
+def choose_scale(scales: Sequence[Scale], question: str) -> Scale | None:
+    """The scale that the question names. Unasked, the outer one if it is read about as well."""
+    by_radius = sorted(scales, key=lambda scale: scale.radius)
+    best, inner, outer = scales[0], by_radius[0], by_radius[-1]
+    asked = re.search(r"\b(inner|lower|bottom|outer|upper|top)(most)? scale", question.lower())
+    if asked is None:
+        return outer if outer.merit > max(0.7 * best.merit, 3.5) else best
+    wants_inner = asked[1] in ("inner", "lower", "bottom")
+    if len(scales) == 1 and wants_inner and best.radius > 1:
+        return None  # the one that was read stands outside the ticks
+    return inner if wants_inner else outer
 
 
 def best_chain(numerals: Sequence[Numeral]) -> Scale | None:
@@ -59,55 +74,49 @@ def best_chain(numerals: Sequence[Numeral]) -> Scale | None:
     if len(numerals) < 3:
         return None
     ordered = sorted(numerals, key=lambda numeral: numeral.value)
-    value, belief, angle, radius, height = np.array(
-        [(one.value, one.belief, one.angle, one.radius, one.height) for one in ordered]
-    ).T
+    value, belief, angle = np.array([(one.value, one.belief, one.angle) for one in ordered]).T
     rise, gap = value - value[:, None], (angle - angle[:, None]) % 360
-    room = np.radians(gap) * radius > 0.6 * np.maximum.outer(height, height)
-    linked = (rise > 0) & room & (gap < MAX_GAP)
-    link = belief - _mismatch(radius, height, gap)
-    total = np.where(linked, belief[:, None] + link, -np.inf)  # of the best chain ending in i, j
-    sweep = gap.copy()
-    before = np.full(total.shape, -1)
-    for middle in range(len(ordered)):
+    gain = belief - link_costs(ordered, rise, gap)
+    linked = np.isfinite(gain)
+    # Each is indexed by [i, j], and describes the best chain that ends in numerals i and j.
+    merit, sweep, before = belief[:, None] + gain, gap.copy(), np.full(gap.shape, -1)
+    for middle in np.flatnonzero(linked.any(axis=0) & linked.any(axis=1)):
         firsts, lasts = np.flatnonzero(linked[:, middle]), np.flatnonzero(linked[middle])
-        if not (len(firsts) and len(lasts)):
-            continue
-        swept = sweep[firsts, middle, None] + gap[middle, lasts]
-        cost = unevenness(
-            rise[firsts, middle, None],
-            gap[firsts, middle, None],
-            rise[middle, lasts],
-            gap[middle, lasts],
-        )
+        into, onward = (firsts[:, None], middle), (middle, lasts)
+        swept = sweep[into] + gap[onward]
+        cost = unevenness(rise[into], gap[into], rise[onward], gap[onward])
         overload = np.isin(value[lasts], value[middle] * np.array(OVERLOADS)) & (swept < 125)
-        overload &= (total[firsts, middle, None] > 2.5) & (gap[middle, lasts] < 30)
+        overload &= (merit[into] > 2.5) & (gap[onward] < 30)
         cost = np.where(overload, np.minimum(cost, 0.5), cost)
-        longer = np.where(swept < 352, total[firsts, middle, None] - cost, -np.inf)
-        pick = longer.argmax(axis=0)
-        better = np.flatnonzero(longer.max(axis=0) > belief[middle])
-        total[middle, lasts[better]] = longer[pick[better], better] + link[middle, lasts[better]]
-        sweep[middle, lasts[better]] = swept[pick[better], better]
-        before[middle, lasts[better]] = firsts[pick[better]]
-    total[before < 0] = -np.inf
-    total[sweep < MIN_SWEEP] = -np.inf
-    if total.max() < 1.5:
+        longer = np.where(swept < MAX_SWEEP, merit[into] - cost, -np.inf)
+        better = np.flatnonzero(longer.max(axis=0) > belief[middle])  # than to start afresh
+        pick, ends = longer.argmax(axis=0)[better], (middle, lasts[better])
+        merit[ends] = longer[pick, better] + gain[ends]
+        sweep[ends], before[ends] = swept[pick, better], firsts[pick]
+    merit[(before < 0) | (sweep < MIN_SWEEP)] = -np.inf
+    if merit.max() < 1.5:
         return None
-    chain = list(np.unravel_index(total.argmax(), total.shape))
+    chain = list(np.unravel_index(merit.argmax(), merit.shape))
     while (previous := before[chain[0], chain[1]]) >= 0:
         chain.insert(0, previous)
     angles = angle[chain[0]] + np.cumsum([0, *gap[chain[:-1], chain[1:]]])
-    return Scale(tuple(ordered[index] for index in chain), angles, float(total.max()))
+    return Scale(tuple(ordered[index] for index in chain), angles, float(merit.max()))
 
 
-def _mismatch(radius: np.ndarray, height: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """The cost of each pair as neighbours: a scale's numerals share a radius and a size."""
+def link_costs(numerals: Sequence[Numeral], rise: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """The cost of each pair as neighbours, where a sure numeral is worth 1. It may be infinite."""
+    value, radius, height = np.array([(one.value, one.radius, one.height) for one in numerals]).T
     slack = 0.04 + 0.0005 * gap
     drift = 8 * np.maximum(np.abs(radius - radius[:, None]) - slack, 0)
     # Where room is short, the end numerals stand on the other side of the ticks.
     mirrored = 0.3 + 4 * np.maximum(np.abs(radius + radius[:, None] - 2) - 2 * slack, 0)
-    resize = 2 * np.maximum(np.abs(np.log(height / height[:, None])) - 0.25, 0)
-    return np.minimum(drift, mirrored) + resize + np.maximum(gap - 95, 0) / 100
+    cost = np.minimum(drift, mirrored) + np.maximum(gap - 95, 0) / 100
+    cost += 2 * np.maximum(np.abs(np.log(height / height[:, None])) - 0.25, 0)
+    cost += 0.4 * (np.outer(value, value) < 0)  # a scale that crosses zero prints it
+    steps = 12 * value / np.where(rise > 0, rise, np.inf)  # 20, 30 is a scale's; 28, 38 is not
+    cost += 0.3 * (np.abs(steps - np.rint(steps)) > 0.01)
+    room = np.radians(gap) * radius > 0.6 * np.maximum.outer(height, height)
+    return np.where((rise > 0) & room & (gap < MAX_GAP), cost, np.inf)
 
 
 def unevenness(

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from dialmark_backends.geometry.plane import direction, sample_view, turn
+from dialmark_backends.geometry.readings import tick_run
 from dialmark_backends.geometry.scales import Scale
 
 STEP = 0.2  # degrees to a column
@@ -85,7 +86,7 @@ def straight_line(values: np.ndarray, angles: np.ndarray, tolerance: float) -> n
     return np.polyval(np.polyfit(values[agree], angles[agree], 1), values)
 
 
-def tie_to_ticks(strokes: np.ndarray, scale: Scale, pointer: float) -> Marks:
+def tie_to_ticks(strokes: np.ndarray, scale: Scale, pointer: float, ticks: np.ndarray) -> Marks:
     """The angle of each numeral's tick. Where none shows, the others say where it must be."""
     profile, reach = major_profile(strokes, scale), reach_of(scale)
     tied = nearest_ticks(profile, scale.angles, reach)
@@ -94,27 +95,39 @@ def tie_to_ticks(strokes: np.ndarray, scale: Scale, pointer: float) -> Marks:
     tied[np.abs(turn(tied - pointer)) < 1.2] = np.nan  # that mark may be the pointer itself
     line = straight_line(scale.values, tied, 1.5)
     if line is None:
-        marks = Marks(own, scale.values)
+        marks = with_hidden_zero(Marks(own, scale.values), ticks)
     else:
         close = nearest_ticks(profile, line, 0.8)
         close = np.where(np.abs(turn(close - pointer)) > 1.5, close, line)
-        marks = _with_crowded_ends(Marks(close, scale.values), own, scale.angles, reach)
+        # A stop pin or an overload range crowds an end: its numeral and its tick both move in.
+        inward = np.zeros(len(line))
+        inward[[0, -1]] = 1, -1
+        crowded = inward * (scale.angles - line) > np.where(scale.values, 1.2 * reach, 1.5)
+        crowded &= inward * (own - line) > 1.5
+        crowded &= profile[columns(close)] < profile[columns(own)]
+        marks = Marks(np.where(crowded, own, close), scale.values)
+        if crowded[0]:
+            marks = with_stop_pin(marks, line[0])
     return marks if np.all(np.diff(marks.angles) > 0) else Marks(scale.angles, scale.values)
 
 
-def _with_crowded_ends(
-    linear: Marks, ticks: np.ndarray, numerals: np.ndarray, reach: float
-) -> Marks:
-    """Move each end of a linear scale inward if its numeral and its tick both stand there."""
-    angles, values = linear.angles.copy(), linear.values
-    if angles[-1] - numerals[-1] > 1.2 * reach:
-        angles[-1] = ticks[-1]
-    shift = ticks[0] - angles[0]
-    if shift > 1.5 and numerals[0] - angles[0] > (1.5 if values[0] == 0 else 1.2 * reach):
-        # A stop pin takes its room from the first few divisions only.
-        part = 2.5 * shift / (angles[1] - angles[0])
-        if part < 0.7:
-            angles = np.insert(angles, 1, angles[0] + 2.5 * shift)
-            values = np.insert(values, 1, values[0] + part * (values[1] - values[0]))
-        angles[0] = ticks[0]
-    return Marks(angles, values)
+def with_stop_pin(marks: Marks, linear_start: float) -> Marks:
+    """A stop pin takes its room from the first few divisions only: past them, rejoin the line."""
+    angles, values = marks.angles, marks.values
+    part = 2.5 * (angles[0] - linear_start) / (angles[1] - linear_start)
+    if part > 0.7:
+        return marks
+    return Marks(
+        np.insert(angles, 1, linear_start + part * (angles[1] - linear_start)),
+        np.insert(values, 1, values[0] + part * (values[1] - values[0])),
+    )
+
+
+def with_hidden_zero(marks: Marks, ticks: np.ndarray) -> Marks:
+    """A non-linear scale can't be continued to an unread zero, but its ticks end there."""
+    angles, values = marks.angles, marks.values
+    start, _ = tick_run(angles, ticks)
+    one_step_short = values[0] > 0 and np.isclose(2 * values[0], values[1])
+    if one_step_short and 0.3 < (angles[0] - start) / (angles[1] - angles[0]) < 1.3:
+        return Marks(np.insert(angles, 0, start), np.insert(values, 0, 0))
+    return marks

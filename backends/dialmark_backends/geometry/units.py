@@ -8,9 +8,9 @@ from itertools import combinations, compress
 import numpy as np
 
 from dialmark_backends.geometry.numerals import Numeral
-from dialmark_backends.geometry.plane import turn
-from dialmark_backends.geometry.readings import value_at
-from dialmark_backends.geometry.scales import Scale, find_scale
+from dialmark_backends.geometry.plane import from_view, length, turn
+from dialmark_backends.geometry.readings import on_scale, value_at
+from dialmark_backends.geometry.scales import Scale, find_scales
 from dialmark_backends.geometry.words import Word
 
 
@@ -34,7 +34,7 @@ UNITS = (
     Unit("MPa", "pressure", r"mp[aso]", 1000),
     Unit("bar", "pressure", r"bar[sg]?", 100),
     Unit("psi", "pressure", r"p\.?s\.?[il1]\.?g?|[l1i]bf?s?\.?(/|per)(in|sq).*", 6.894757),
-    Unit("kgf/cm²", "pressure", r"k[gp]f?[/1l]?cm.?", 98.0665),
+    Unit("kgf/cm²", "pressure", r"k[gp]f?([/1l]?c.{0,3}|/.{1,3})", 98.0665),
     Unit("mbar", "pressure", r"mbar|millibars?", 0.1),
     Unit("hPa", "pressure", r"hpa", 0.1),
     Unit("Pa", "pressure", r"(?-i:Pa)|pascals?", 0.001),
@@ -91,12 +91,13 @@ def printed_units(words: Sequence[Word], scale: Scale) -> list[Unit]:
     height = np.median([numeral.word.box.height for numeral in scale.numerals])
     spelled = [word for word in words if _is_spelled_out(word)]
     taken = [word.box for word in spelled] + [numeral.word.box for numeral in scale.numerals]
-    # Any mark can pass for a letter, so one by itself must be clear, large and upright.
+    # Any mark can pass for a letter, so a lone one must be clear, large, upright and off the scale.
     letters = [
         word
         for word in words
         if word.confidence > 0.85
-        and word.box.height > 0.7 * height
+        and word.box.height > (0.7 if np.ptp(scale.angles) < 150 else 0.9) * height
+        and np.abs(length(from_view(word.box.centre)) - [1, scale.radius]).min() > 0.12
         and abs(turn(word.box.tilt)) < 35
         and not any(box.holds(word.box.centre) for box in taken)
     ]
@@ -104,6 +105,8 @@ def printed_units(words: Sequence[Word], scale: Scale) -> list[Unit]:
     for source in (spelled, letters):
         for word in sorted(source, key=lambda word: -word.confidence * word.box.height**0.5):
             units += [unit for unit in units_in(word.text) if unit not in units]
+    if any(unit.type == "pressure" for unit in units):
+        units = [unit for unit in units if unit.type == "pressure"]
     if np.ptp(scale.values) < MIN_DEGREES:
         units = [unit for unit in units if unit.type != "temperature"]
     for times in filter(None, (MULTIPLIER.fullmatch(word.text) for word in words)):
@@ -118,7 +121,8 @@ def _is_spelled_out(word: Word) -> bool:
 
 def agreement(scale: Scale, unit: Unit, strays: Sequence[Numeral], other: Unit) -> float:
     """About how many of the numerals outside the scale say the same as it, in the other unit."""
-    own = np.array([value_at(stray.angle, scale.angles, scale.values) for stray in strays])
+    angles = on_scale(np.array([stray.angle for stray in strays]), scale.angles)
+    own = np.array([value_at(angle, scale.angles, scale.values) for angle in angles])
     theirs = other.convert(np.array([stray.value for stray in strays]), unit)
     from_zero = np.abs(own - other.convert(np.zeros(1), unit))  # at zero, any two units agree
     agree = np.abs(own - theirs) < np.minimum(0.035 * np.ptp(scale.values), 0.2 * from_zero)
@@ -135,18 +139,22 @@ def possible_pairs(printed: Sequence[Unit]) -> list[tuple[Unit, Unit]]:
 
 def unit_of(scale: Scale, numerals: Sequence[Numeral], printed: Sequence[Unit]) -> Unit | None:
     """The scale's unit, or None where there is doubt: a wrong unit is worse than none."""
-    strays = [one for one in scale.strays(numerals) if abs(one.radius - scale.radius) > 0.06]
-    best, chosen = 0.0, None
-    for unit, other in possible_pairs(printed):
-        unread = (unit not in printed) + (other not in printed)
-        if (evidence := agreement(scale, unit, strays, other) - 0.8 - 0.9 * unread) > best:
-            best, chosen = evidence, unit
-    if chosen or not printed:
-        return chosen
-    first, second_scale = printed[0], find_scale(strays)
-    sizes = [unit.size * unit.multiplier for unit in printed if unit.type == first.type]
-    # A meter's second scale is another range; a gauge's or thermometer's is another unit.
-    unexplained = (
-        first.type in ("pressure", "temperature") and second_scale and second_scale.merit > 3
-    )
+    strays = scale.strays(numerals)
+    pairs = possible_pairs(printed)
+    matches = [agreement(scale, unit, strays, other) for unit, other in pairs]
+    evidence = [
+        count - 0.8 - 0.9 * len({*pair} - {*printed})
+        for pair, count in zip(pairs, matches, strict=True)
+    ]
+    if max(evidence, default=0) > 0:
+        return pairs[int(np.argmax(evidence))][0]
+    if not printed:
+        return None
+    first = printed[0]
+    rivals = [unit for unit in printed if unit.type == first.type]
+    rivals += [unit for (unit, _), count in zip(pairs, matches, strict=True) if count > 0.9]
+    sizes = [unit.size * unit.multiplier for unit in rivals]
+    # A meter's second scale is another range; a gauge's or a thermometer's is another unit.
+    has_second = any(other.merit > 3 for other in find_scales(strays))
+    unexplained = has_second and first.type in ("pressure", "temperature")
     return None if unexplained or max(sizes) > 1.03 * min(sizes) else first

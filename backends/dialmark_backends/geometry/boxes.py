@@ -1,0 +1,63 @@
+"""Tilted rectangles around print, and the upright crops that the recogniser reads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from dialmark_backends.geometry.plane import direction, turn
+
+CROP_HEIGHT = 48
+
+
+@dataclass(frozen=True)
+class Box:
+    """In pixels of the image that it was found in."""
+
+    centre: np.ndarray
+    width: float
+    height: float
+    tilt: float  # degrees clockwise
+
+    @cached_property
+    def axes(self) -> np.ndarray:
+        """Along the line of text, and down."""
+        return direction([self.tilt + 90, self.tilt + 180])
+
+    @property
+    def corners(self) -> np.ndarray:
+        signs = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+        return self.centre + signs * [self.width / 2, self.height / 2] @ self.axes
+
+    def holds(self, point: np.ndarray) -> bool:
+        along, down = (self.axes @ (point - self.centre)).tolist()
+        return abs(along) < self.width / 2 and abs(down) < self.height / 2
+
+
+def tilted(box: Box, tilt: float) -> Box:
+    """The same line, read the way up that is nearest to `tilt`."""
+    if max(box.width, box.height) < 1.25 * min(box.width, box.height):
+        return replace(box, tilt=tilt)  # a square's own tilt is chance
+    quarters = round(float(turn(tilt - box.tilt)) / 90)
+    width, height = (box.height, box.width) if quarters % 2 else (box.width, box.height)
+    return Box(box.centre, width, height, box.tilt + 90 * quarters)
+
+
+def box_around(pixels: np.ndarray, tilt: float) -> Box:
+    """With a margin like the text detector's, which takes in a sign or a leading point."""
+    axes = Box(np.zeros(2), 0, 0, tilt).axes
+    turned = pixels @ axes.T
+    width, height = np.ptp(turned, axis=0) + 1
+    middle = (turned.min(axis=0) + turned.max(axis=0)) / 2
+    return Box(middle @ axes, float(width + 0.7 * height), float(1.4 * height), tilt)
+
+
+def crop(image: np.ndarray, box: Box) -> np.ndarray:
+    step = box.height / CROP_HEIGHT
+    width = int(np.clip(box.width / step, 8, 20 * CROP_HEIGHT))
+    matrix = np.column_stack([box.axes.T * step, box.corners[0]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        image, matrix, (width, CROP_HEIGHT), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
