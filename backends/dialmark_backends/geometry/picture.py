@@ -32,8 +32,10 @@ def draw_findings(photo: np.ndarray, findings: Findings) -> bytes:
             corners = from_view(numeral.word.box.corners)
             trace(corners, GREEN)
             _write(canvas, f"{numeral.value:g}", pixels(corners).min(axis=0) - [0, 6], 0.6)
-        for angle in findings.marks.angles if findings.marks else ():
-            trace(direction(angle) * [[0.93], [1.1]], GREEN)
+        if findings.marks and findings.scale:
+            numbered = np.isin(findings.marks.values, findings.scale.values)
+            for angle in findings.marks.angles[numbered]:
+                trace(direction(angle) * [[0.93], [1.1]], GREEN)
         if findings.pointer:
             trace(np.array([findings.pointer.base, findings.pointer.tip]), ORANGE, 3)
     caption = findings.reason or findings.reading

@@ -29,7 +29,7 @@ PRINT_SIDE = 736  # pixels, for reading the whole photo
 SURE_TICKS = 18  # a dial this clear, with a good scale, ends the search
 GOOD_MERIT = 3.5  # four sure numerals
 MIN_MERIT = 2.2  # three, which will do where ticks vouch for the dial
-MIN_POINTER = 0.14  # of the radius: longer than a major tick
+MIN_POINTER = 0.16  # of the radius: more than a major tick and its numeral make
 MAX_RIVAL = 0.95
 
 

@@ -114,12 +114,13 @@ def tie_to_ticks(strokes: np.ndarray, scale: Scale, pointer: float, ticks: np.nd
 def with_stop_pin(marks: Marks, linear_start: float) -> Marks:
     """A stop pin takes its room from the first few divisions only: past them, rejoin the line."""
     angles, values = marks.angles, marks.values
-    part = 2.5 * (angles[0] - linear_start) / (angles[1] - linear_start)
-    if part > 0.7:
+    # Two points on the line, so that the curve has straightened by the second.
+    parts = np.array([2.5, 3.5]) * (angles[0] - linear_start) / (angles[1] - linear_start)
+    if parts[1] > 0.95:
         return marks
     return Marks(
-        np.insert(angles, 1, linear_start + part * (angles[1] - linear_start)),
-        np.insert(values, 1, values[0] + part * (values[1] - values[0])),
+        np.insert(angles, 1, linear_start + parts * (angles[1] - linear_start)),
+        np.insert(values, 1, values[0] + parts * (values[1] - values[0])),
     )
 
 

@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+from dialmark_backends.geometry.pointer import find_pointer
+from dialmark_backends.geometry.reader import MIN_POINTER
+from support.dials import draw_dial
+
+
+def pointer_in(view):
+    return find_pointer(view, np.arange(-180.0, 180), np.ones(360))
+
+
+@pytest.mark.parametrize(
+    ("angle", "look"),
+    [(12.3, {}), (-81.0, {}), (100.6, {"dark": True}), (-135.0, {"dark": True, "colour": "#a00"})],
+    ids=["plain", "over a numeral", "light on dark", "red on dark"],
+)
+def test_the_angle_is_found_to_a_third_of_a_degree(angle, look):
+    assert pointer_in(draw_dial(angle, **look)).angle == pytest.approx(angle, abs=0.33)
+
+
+def test_a_long_broad_tail_is_not_the_tip():
+    assert pointer_in(draw_dial(-70, tail=0.55)).angle == pytest.approx(-70, abs=0.5)
+
+
+def test_a_pointer_with_its_inner_half_hidden():
+    view = draw_dial(50)
+    view[250:450, 250:450] = 40
+    assert pointer_in(view).angle == pytest.approx(50, abs=0.5)
+
+
+def test_ticks_and_print_are_no_pointer():
+    assert pointer_in(draw_dial(None)).strength < MIN_POINTER

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from dialmark_backends.geometry.scales import choose_scale
+from support.dials import ring_of, scales_of, word
+
+
+@pytest.mark.parametrize(
+    ("printed", "values"),
+    [
+        ("0 20 40 60 80 100", [0, 20, 40, 60, 80, 100]),
+        ("0 20 40 90 80 100", [0, 20, 40, 80, 100]),
+        ("- 20 - 60 80 100", [20, 60, 80, 100]),
+        ("30 20 10 0 10 20 30 40", [-30, -20, -10, 0, 10, 20, 30, 40]),
+        ("0 0.5 1 15 2 2.5", [0, 0.5, 1, 1.5, 2, 2.5]),
+        ("0 -10 20 30 40", [0, 10, 20, 30, 40]),
+        ("-1 -0.8 -0.6 -0.4 -0.2 0", [-1, -0.8, -0.6, -0.4, -0.2, 0]),
+        ("50 40 30 20 10 0", [50, 40, 30, 20, 10, 0]),
+    ],
+    ids=["clean", "misread", "unread", "unsigned", "point", "tick", "vacuum", "anticlockwise"],
+)
+def test_the_values_of_a_scale(printed, values):
+    assert list(scales_of(ring_of(printed))[0].values) == values
+
+
+def test_a_sticker_and_a_class_mark_join_no_scale():
+    words = [*ring_of("0 2 4 6 8 10"), word("5.5", 10, 0.45), word("1.6", 180, 0.8)]
+    assert [list(scale.values) for scale in scales_of(words)] == [[0, 2, 4, 6, 8, 10]]
+
+
+def test_a_non_linear_scale_keeps_its_overload_numeral():
+    words = ring_of("0 100 200 300 400 800", [-90, -79, -59, -37, -17, 0])
+    assert list(scales_of(words)[0].values) == [0, 100, 200, 300, 400, 800]
+
+
+def test_a_scale_may_cross_the_bottom_of_the_photo():
+    scale = scales_of(ring_of("0 10 20 30 40", np.arange(5) * 60 + 70))[0]
+    assert scale.angles == pytest.approx([70, 130, 190, 250, 310])
+
+
+def test_unrelated_numbers_make_no_scale():
+    assert scales_of(ring_of("837 12 5 2019 64")) == []
+
+
+@pytest.mark.parametrize(
+    ("question", "top"),
+    [("", 3), ("Read the upper scale.", 3), ("What does its Inner scale read?", 0.6)],
+)
+def test_the_question_chooses_between_two_scales(question, top):
+    words = ring_of("0 1 2 3", radius=1.2) + ring_of("0 0.2 0.4 0.6", radius=0.8)
+    assert choose_scale(scales_of(words), question).values[-1] == top
+
+
+def test_the_outer_scale_is_no_answer_about_the_inner():
+    assert choose_scale(scales_of(ring_of("0 1 2 3", radius=1.2)), "the lower scale") is None
