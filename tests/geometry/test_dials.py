@@ -90,3 +90,11 @@ def test_a_closer_look_corrects_a_rough_place():
 def test_the_gap_in_the_ticks_tells_how_the_dial_is_turned():
     ticks = np.sort((np.arange(-135, 136, 5) + 90 + 180) % 360 - 180)
     assert Dial(np.eye(3), ticks).roll == pytest.approx(90)
+
+
+def test_of_two_rings_of_ticks_the_outer_is_taken():
+    photo = draw_dial(None, labels=[""] * 6)
+    inner = resized(draw_dial(None, [""] * 9, np.linspace(-135, 135, 9), ()), 0.625)[70:370, 70:370]
+    disc = length(np.moveaxis(np.indices((300, 300)), 0, -1) - 149.5) < 150
+    photo[202:502, 202:502][disc] = inner[disc]
+    assert dials_from_ticks(photo)[0].radius == pytest.approx(224, abs=6)

@@ -145,7 +145,18 @@ def dials_from_ticks(photo: np.ndarray, side: int = 1100) -> list[Dial]:
     for dial in sorted(filter(None, found), key=lambda dial: -dial.clarity):
         if not any(same_dial(dial, other) for other in dials):
             dials.append(dial)
+    dials[:1] = [outer_dial(dial, strokes) for dial in dials[:1]]
     return [dial.moved(scaling(1 / factor)) for dial in dials]
+
+
+def outer_dial(dial: Dial, strokes: np.ndarray) -> Dial:
+    """Of two rings of ticks far apart, the outer, whose view takes in the numerals of both."""
+    radii = length(dial.from_photo(strokes.mean(axis=1)))
+    beyond = strokes[(radii > 1.3) & (radii < 2.1)]
+    outer = dial_around(beyond, dial.pivot) if len(beyond) >= MIN_TICKS else None
+    if outer is None or length(outer.pivot - dial.pivot) > 0.08 * dial.radius:
+        return dial
+    return outer if outer.is_clear and outer.clarity > 0.4 * dial.clarity else dial
 
 
 def same_dial(dial: Dial, other: Dial) -> bool:
