@@ -2,6 +2,7 @@
 
 import base64
 import json
+import sys
 from dataclasses import replace
 
 import pandas as pd
@@ -46,7 +47,7 @@ def test_a_clean_dataset_passes_and_shows_its_spread(clean):
     assert result.exit_code == 0
     for fact in ("20 usable samples", "toggle (5)", "blur (20)", "0 to 10 °C (15)", "Acc-ε"):
         assert fact in result.stdout
-    assert "Accuracy 100.0% on discrete" in result.stdout
+    assert "Accuracy 100.0% on switches" in result.stdout
 
 
 def test_check_finds_bad_photos_duplicates_and_leaks(faulty):
@@ -196,3 +197,20 @@ def test_bad_usage_exits_with_2(clean, monkeypatch, arguments):
     monkeypatch.chdir(clean.parent)
     assert bench(*arguments).exit_code == 2
     assert [path.name for path in clean.parent.iterdir()] == ["set"]
+
+
+def test_check_points_out_columns_that_may_be_the_unit_or_the_range(tmp_path):
+    put(tmp_path / "a.jpg", encoded(scene(0)))
+    put(tmp_path / "labels.csv", "image,value,Einheit,Bereich\na.jpg,4,bar,0-6\n")
+    shown = bench("check", tmp_path).stdout
+    assert "einheit, bereich" in shown
+    assert "--column unit=NAME" in shown and "--column range=NAME" in shown
+    named = bench("check", tmp_path, "--column", "unit=Einheit", "--column", "range=Bereich").stdout
+    assert "0 to 6 bar" in named and "--column" not in named
+
+
+def test_a_notebook_without_widgets_gets_no_warning_for_a_progress_bar(clean, monkeypatch, recwarn):
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setitem(sys.modules, "ipywidgets", None)
+    assert len(check_data(clean).dataset.samples) == 20
+    assert not [warning for warning in recwarn if "ipywidgets" in str(warning.message)]

@@ -152,6 +152,8 @@ def test_layouts_of_public_projects(tmp_path, name, content):
         ("2.png", "2.jpeg"),
         ("2", "images/2.jpeg"),
         ("img_2.jpg", "images/IMG_2.JPG"),
+        ("2.jpg", "Photos/2.jpg"),
+        ("IMG_2", "Fotos/IMG_2.HEIC"),
         ("Hall\\2.jpg", "hall/2.jpg"),
         ("Köln.jpg", "Ko\u0308ln.jpg"),
         ("C:\\Users\\me\\Pictures\\2.jpg", "images/2.jpg"),

@@ -107,6 +107,36 @@ def test_labels_on_several_sheets_are_all_read(tmp_path):
     assert samples[1].origin == "labels.xlsx, sheet Hall 2, row 2"
 
 
+@pytest.mark.parametrize("photo", ["photo", "Aufnahme"])
+def test_a_sheet_of_labels_is_read_whatever_the_others_hold(tmp_path, photo):
+    sheets = {
+        "Instruments": {"label": "PI-1", "type": "x", "unit": "bar", "min": 0, "max": 6},
+        "Gauges": {photo: "a.jpg", "reading": 4, "unit": "bar", "range": 6},
+        "Switches": {photo: "b.jpg", "state": "ON"},
+    }
+    with pd.ExcelWriter(tmp_path / "labels.xlsx") as book:
+        for name, row in sheets.items():
+            pd.DataFrame([row]).to_excel(book, sheet_name=name, index=False)
+    dataset = load_dataset(tmp_path, columns={} if photo == "photo" else {"image": photo})
+    assert ([sample.id for sample in dataset.samples], dataset.bad_rows) == (["a.jpg", "b.jpg"], ())
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("开", "gbk"), ("一号泵", "gbk"), ("ВКЛ", "cp1251"), ("Насос 2", "cp1251"), ("ΝΑΙ", "cp1253")],
+)
+def test_another_code_page_is_refused_and_never_read_with_wrong_letters(tmp_path, word, encoding):
+    content = f"image,state\na.jpg,{word}\n"
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        loaded(tmp_path, content.encode(encoding))
+    assert loaded(tmp_path, content.encode("utf-16")).samples[0].state == word
+
+
+@pytest.mark.parametrize("word", ["Größe", "à l’arrêt", "±½ °C m³ µA", "Þýðing", "ÄÖÜ äöüß", "não"])
+def test_western_accents_are_not_taken_for_another_code_page(tmp_path, word):
+    assert loaded(tmp_path, f"image,state\na.jpg,{word}".encode("cp1252")).samples[0].state == word
+
+
 def test_a_reading_that_excel_made_a_date_is_reported(tmp_path):
     dataset = workbook(tmp_path, [["image", "value"], ["a.jpg", datetime.date(2026, 5, 1)]])
     assert "date" in dataset.bad_rows[0].problem
@@ -149,6 +179,7 @@ def test_a_long_reply_with_line_breaks_is_one_cell(tmp_path):
         ("l.csv", 'image,value\na.jpg,1\n"b.jpg,2\nc.jpg,3\n', "row 3: a quote"),
         ("l.csv", "image,value,Value\na.jpg,1,2\n", "2 columns called 'value'"),
         ("l.csv", "image,Ablesung\na.jpg,1\n", "'ablesung'.*--column value=NAME"),
+        ("l.csv", "Foto,Wert\na.jpg,1\n", "image=NAME --column value=NAME.*unit=NAME.*range=NAME"),
         ("l.csv", "image,reading,gt\na.jpg,1,2\n", "'reading' or in 'gt'"),
         ("l.json", '[{"image": "a.jpg",]', "line 1 column"),
         ("l.json", "[" * 100_000, "nested too deeply"),

@@ -4,13 +4,10 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
-
-from rich.console import Console
-from rich.progress import track
 
 from dialmark.data.loading import load_dataset, require_samples
 from dialmark.data.photos import MAX_SIDE, MIN_SIDE
+from dialmark.data.progress import with_progress
 from dialmark.data.samples import BadRow, Sample
 from dialmark.data.subsets import limited
 from dialmark.errors import InputError
@@ -22,7 +19,6 @@ from dialmark.synth.generator import Recipe, render_jpeg
 
 Names = str | Iterable[str] | None  # a list, or text split at commas; None is all of them
 Levels = int | str | Iterable[int] | None
-Item = TypeVar("Item")
 
 MAX_COUNT = 1_000_000
 SIZES = range(224, 2049)
@@ -59,7 +55,7 @@ def synth_data(
     )
     photos = in_parallel(partial(render_jpeg, recipe), range(count), count, workers)
     folder = Path(out).expanduser()
-    fill_folder(folder, _with_progress(photos, count, "Rendering"))
+    fill_folder(folder, with_progress(photos, count, f"Rendering {count:,}"))
     return folder
 
 
@@ -105,7 +101,7 @@ def augment_data(
     make = partial(make_copies, seed=seed, max_side=max_side)
     photos = _readable(in_parallel(make, originals, total, workers), dataset)
     folder = Path(out).expanduser()
-    fill_folder(folder, _with_progress(photos, total, "Disturbing"))
+    fill_folder(folder, with_progress(photos, total, f"Disturbing {total:,}"))
     return folder
 
 
@@ -121,14 +117,6 @@ def _readable(
             yield from result
     if not found:
         raise InputError(f"{dataset} has no readable photo. `bench data check` lists its faults.")
-
-
-def _with_progress(items: Iterable[Item], total: int, activity: str) -> Iterable[Item]:
-    console = Console(stderr=True)
-    hidden = not (console.is_terminal or console.is_jupyter)
-    return track(
-        items, f"{activity} {total:,}", total, console=console, transient=True, disable=hidden
-    )
 
 
 def _chosen(

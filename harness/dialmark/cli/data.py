@@ -140,12 +140,13 @@ def export(dataset: Path, out: Path, **options: Any) -> None:
 
 def _finish(written: "Dataset") -> None:
     from dialmark.reporting.markup import printable
+    from dialmark.wording import counted
 
     for row in written.bad_rows:
         click.echo(printable(f"Left out {row}"), err=True)
     splits = Counter(sample.split for sample in written.samples if sample.split)
     sizes = ", ".join(f"{name} {count:,}" for name, count in splits.most_common())
     sizes = f" ({sizes})" if sizes else ""
-    noun = "sample" if len(written.samples) == 1 else "samples"
-    click.echo(printable(f"Wrote {len(written.samples):,} {noun}{sizes} to {written.source}"))
+    samples = counted(len(written.samples), "sample")
+    click.echo(printable(f"Wrote {samples}{sizes} to {written.source}"))
     sys.exit(1 if written.bad_rows else 0)

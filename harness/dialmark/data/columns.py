@@ -33,6 +33,8 @@ _SYNONYMS = (
 FIELDS = {names.split()[0]: tuple(names.split()) for names in _SYNONYMS}
 _UNIT_IN_HEADER = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")  # Reading (bar)
 NUMBER_FIELDS = ("value", "range_min", "range_max", "range")
+LABEL_FIELDS = ("value", "state", "intervals", "evaluator_kwargs")
+ESSENTIAL_FIELDS = ("image", *LABEL_FIELDS)
 
 
 @lru_cache(maxsize=4096)

@@ -6,12 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import track
-
 from dialmark.data.duplicates import fingerprint, near_duplicates
 from dialmark.data.loading import in_file_order
 from dialmark.data.photos import MAX_SIDE, Photo, PhotoError, open_photo
+from dialmark.data.progress import with_progress
 from dialmark.data.samples import BadRow, Dataset, Sample
 from dialmark.data.subsets import connected, with_samples
 
@@ -69,10 +67,7 @@ def each_photo(
                 yield from pool.map(attempt, samples[start : start + _BATCH])
 
     samples = dataset.samples
-    console = Console(stderr=True)
-    quiet = not (console.is_terminal or console.is_jupyter)
-    shown = track(results(), doing, len(samples), console=console, transient=True, disable=quiet)
-    return zip(samples, shown, strict=True)
+    return zip(samples, with_progress(results(), len(samples), doing), strict=True)
 
 
 def inspect_photos(dataset: Dataset, find_duplicates: bool = True) -> Inspection:

@@ -10,6 +10,7 @@ from dialmark.errors import InputError
 
 _USUAL_STEMS = ("labels", "annotations", "metadata")
 _LABEL_FOLDERS = ("labels", "annotations", "data")
+_PHOTO_FOLDERS = ("images", "photos", "pictures", "pics", "img", "imgs", "fotos", "bilder")
 _SPLIT = re.compile(r"(train|test|val|valid|validation|dev)|(.+)-\d{5}-of-\d{5}.*", re.IGNORECASE)
 
 
@@ -106,7 +107,13 @@ def photo_roots(table: Path) -> list[Path]:
     folders = [table.parent]
     if table.parent.name in _LABEL_FOLDERS:
         folders.append(table.parent.parent)
-    roots = [root for folder in folders for root in (folder, folder / "images")]
+    roots = [root for folder in folders for root in (folder, _photo_folder(folder))]
     if split := split_of(table):  # train/1.jpg and test/1.jpg
         roots += [root / split for root in roots]
     return roots
+
+
+def _photo_folder(folder: Path) -> Path:
+    """Only a usual name counts: any other folder may hold another round's IMG_0001.jpg."""
+    spelled = (folder / way(name) for name in _PHOTO_FOLDERS for way in (str, str.title, str.upper))
+    return next(filter(Path.is_dir, spelled), folder / "images")

@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dialmark.data.cells import decimal_mark, text
-from dialmark.data.columns import NUMBER_FIELDS, Columns, chosen_columns, field_of, match_columns
+from dialmark.data.columns import (
+    ESSENTIAL_FIELDS,
+    LABEL_FIELDS,
+    NUMBER_FIELDS,
+    Columns,
+    chosen_columns,
+    field_of,
+    match_columns,
+)
 from dialmark.data.label_files import LabelFiles, find_labels, photo_roots, split_of
 from dialmark.data.labels import read_sample
 from dialmark.data.photo_files import find_photos, portable_names, tidy_name
@@ -49,7 +57,8 @@ def load_dataset(
     chosen = chosen_columns(columns)
     split = split and split.strip().lower()
     paths = _tables_of_split(files.tables, split)
-    sources = [(read_table(path, ("value", *chosen.values())), path) for path in paths]
+    known = ("value", *(name for field, name in chosen.items() if field in ESSENTIAL_FIELDS))
+    sources = [(read_table(path, known), path) for path in paths]
     if files.sidecars:
         sources = [(_read_sidecars(files, chosen), files.folder / "labels")]
     entries = [entry for table, path in sources for entry in _entries(table, path, chosen)]
@@ -145,12 +154,15 @@ def _match_headers(table: Table, chosen: Mapping[str, str]) -> list[Columns]:
     for field, name in chosen.items():
         if name not in names:
             raise InputError(f"{table.name} has no column {name!r} for {field}. {listed}")
-    for needed in (("image",), ("value", "state", "intervals", "evaluator_kwargs")):
-        if table.rows and fields.isdisjoint(needed):
-            raise InputError(
-                f"{table.name} has no {' or '.join(needed[:2])} column. {listed} "
-                f"Name the right one with --column {needed[0]}=NAME."
-            )
+    lacking = [names for names in (("image",), LABEL_FIELDS) if fields.isdisjoint(names)]
+    if table.rows and lacking:
+        # Say all at once: a file whose other headers are strange has a strange "unit" too.
+        scale = (("unit",), ("range", "range_max", "state"))
+        options = [f"--column {n[0]}=NAME" for n in lacking]
+        optional = [f"--column {n[0]}=NAME" for n in scale if fields.isdisjoint(n)]
+        also = f", and if it has them, {' '.join(optional)}" if optional else ""
+        what = " and no ".join(f"{' or '.join(names[:2])} column" for names in lacking)
+        raise InputError(f"{table.name} has no {what}. {listed} Add {' '.join(options)}{also}.")
     return [matched[header] for header in headers]
 
 

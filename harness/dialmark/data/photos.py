@@ -164,7 +164,9 @@ def _reading(name: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise PhotoError(f"{name} is missing. Add the photo or correct its name.") from None
+        raise PhotoError(
+            f"{name} is missing. Add the photo, or correct its name or folder."
+        ) from None
     except Image.UnidentifiedImageError:
         kinds = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC"
         raise PhotoError(f"{name} is not a photo. Save it as {kinds}.") from None

@@ -1,6 +1,7 @@
 """Read the rows of a table, in whichever format and however a spreadsheet saved it."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from dialmark.data import json_records
-from dialmark.data.columns import column_name, field_of
+from dialmark.data.columns import ESSENTIAL_FIELDS, LABEL_FIELDS, column_name, field_of
 from dialmark.data.formulas import restored
 from dialmark.data.samples import BadRow
 from dialmark.errors import InputError
@@ -21,6 +22,10 @@ MAX_TABLE_BYTES = 500_000_000
 MAX_PARQUET_BYTES = 8_000_000_000  # these may hold the photos
 _TITLE_ROWS = 50  # how far down a header is looked for
 _TWO_OBJECT_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
+
+# Chinese or Cyrillic read as Windows-1252 gives whole words of accents and signs: "ÌÏà", "¿ª".
+# A word made only of the commonest accented letters is taken as meant.
+_GARBLED_WORD = re.compile(r"(?<![A-Za-z¡-ÿ])(?![ÄÖÜÅÆØäöüßåæøàéèêëçñ]+\b)[¡-ÿ]{2,}+(?![A-Za-z])")
 
 csv.field_size_limit(MAX_TABLE_BYTES)
 
@@ -83,9 +88,18 @@ def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
     match = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=1.0).best()
-    if match is None:
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    if match is None or (match.encoding == "cp1252" and _is_garbled(str(match))):
+        raise InputError(
+            f"{path} is not in UTF-8, UTF-16 or Windows-1252, so its letters would come out wrong. "
+            'Save it as UTF-8, which Excel calls "CSV UTF-8".'
+        )
     return str(match).lstrip("\ufeff")
+
+
+def _is_garbled(text: str) -> bool:
+    """A few words of labels are too little for a detector to name the code page that was meant."""
+    foreign = len(text) - len(text.encode("ascii", "ignore"))
+    return sum(map(len, _GARBLED_WORD.findall(text))) > foreign / 2
 
 
 def _header_rank(cells: Sequence[Any], known: Sequence[str]) -> tuple[int, int]:
@@ -96,6 +110,18 @@ def _header_rank(cells: Sequence[Any], known: Sequence[str]) -> tuple[int, int]:
 
 def _best_header(rows: Iterable[Sequence[Any]], known: Sequence[str]) -> tuple[int, int]:
     return max((_header_rank(cells, known) for cells in rows), default=(0, 0))
+
+
+def _sheet_rank(grid: Sequence[Sequence[Any]], known: Sequence[str]) -> float:
+    """Highest, however few its other columns, where a header names both a photo and a label."""
+    top = grid[:_TITLE_ROWS]
+    for cells in top:
+        names = {column_name(cell) for cell in cells if isinstance(cell, str) and len(cell) < 100}
+        fields = {*map(field_of, names)}
+        chosen = sum(name in known and field_of(name) not in ESSENTIAL_FIELDS for name in names)
+        if ("image" in fields) + (not fields.isdisjoint(LABEL_FIELDS)) + chosen > 1:
+            return math.inf
+    return _best_header(top, known)[0]
 
 
 def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Sequence[str]) -> None:
@@ -150,7 +176,7 @@ def _read_delimited(path: Path, table: Table, known: Sequence[str]) -> None:
 
 
 def _read_workbook(path: Path, table: Table, known: Sequence[str]) -> None:
-    """The sheet with the likeliest header, and any others with as likely a one."""
+    """Every sheet of labels, or failing that the sheets with the likeliest header."""
     import python_calamine as calamine
 
     merges = path.suffix.lower() != ".ods"
@@ -163,7 +189,7 @@ def _read_workbook(path: Path, table: Table, known: Sequence[str]) -> None:
         }
     except calamine.CalamineError as error:
         raise InputError(f"{path} can't be read as a workbook: {error}. Save it again.") from None
-    ranks = {name: _best_header(grid[:_TITLE_ROWS], known)[0] for name, grid in grids.items()}
+    ranks = {name: _sheet_rank(grid, known) for name, grid in grids.items()}
     best = [name for name in grids if ranks[name] == max(ranks.values())]
     for name in best:
         place = f"{table.name}, sheet {name}" if len(best) > 1 else table.name

@@ -9,7 +9,8 @@ from rich.text import Text
 from dialmark.data.audit import Audit
 from dialmark.reporting.descriptions import describe
 from dialmark.reporting.markup import printable
-from dialmark.wording import counted
+from dialmark.reporting.tables import NOUNS
+from dialmark.wording import counted, some
 
 _SHOWN = 10  # of a long list; --format json has all of it
 _FIELDS = {
@@ -41,6 +42,7 @@ def print_audit(audit: Audit) -> None:
     console.print(table)
 
     sections = (
+        ("Columns to name", "yellow", list(_unnamed_fields(audit))),
         ("Duplicates", "yellow", _first(list(_duplicates(audit)))),
         ("Leaks between splits", "red", _first(list(_leaks(audit)))),
         ("Bad rows, which every command leaves out", "red", list(map(str, dataset.bad_rows))),
@@ -64,28 +66,43 @@ def _first(lines: Sequence[str]) -> Sequence[str]:
     return [*lines[:_SHOWN], f"and {hidden:,} more: see --format json"] if hidden > 0 else lines
 
 
-def _listed(names: Sequence[str], most: int) -> str:
-    hidden = len(names) - most
-    return ", ".join(names[:most]) + (f" and {hidden:,} more" if hidden > 0 else "")
-
-
 def _spread(field: str, counts: Mapping[str, int]) -> str:
     if field == "position":
-        return f"{' '.join(map(str, counts.values()))} by tenth of the scale"
-    return _listed(
-        [f"{name} ({count:,})" for name, count in counts.items()], 4 if field == "reading" else 14
-    )
+        return f"samples in each tenth of the scale: {' '.join(map(str, counts.values()))}"
+    nouns = NOUNS if field == "kind" else {}
+    parts = (f"{nouns.get(name, name)} ({count:,})" for name, count in counts.items())
+    return some(map(printable, parts), 4 if field == "reading" else 14)
+
+
+def _other_columns(audit: Audit) -> list[str]:
+    return list(dict.fromkeys(name for sample in audit.dataset.samples for name in sample.extra))
+
+
+def _unnamed_fields(audit: Audit) -> Iterator[str]:
+    """What most gauges lack, which one of the other columns may hold under a name of its own."""
+    gauges = [s for s in audit.dataset.samples if s.kind == "continuous" and not s.intervals]
+    if not gauges or not _other_columns(audit) or audit.dataset.layout != "dialmark":
+        return
+    if sum(sample.unit is None for sample in gauges) > len(gauges) / 2:
+        yield "Most gauges have no unit. If another column holds it, add --column unit=NAME."
+    if sum(sample.span is None for sample in gauges) > len(gauges) / 2:
+        yield (
+            "Most gauges have no range, which Acc-ε needs. If other columns hold it, add "
+            "--column range=NAME, or the same for range_min and range_max."
+        )
 
 
 def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
     for field, title in _FIELDS.items():
         if field in audit.counts:
             yield title, _spread(field, audit.counts[field])
+    if others := _other_columns(audit):
+        yield "Other columns", some(others, 14)
     for constant in audit.constants:
         metric = describe()[constant.metric]
-        line = f"{metric.title} {metric.format(constant.score)} on {constant.kind} samples"
+        line = f"{metric.title} {metric.format(constant.score)} on {NOUNS[constant.kind]}"
         if constant.interval:
-            line += " (95%: {} to {})".format(*map(metric.format, constant.interval))
+            line += " (95% CI {} to {})".format(*map(metric.format, constant.interval))
         yield "Best constant", line
     exact = sum(own.exact for own in audit.duplicates)
     near = len(audit.duplicates) - exact
@@ -97,7 +114,7 @@ def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
 def _duplicates(audit: Audit) -> Iterator[str]:
     for own in sorted(audit.duplicates, key=lambda own: not own.conflicting):
         kind = ("exact" if own.exact else "near") + (", labels disagree" if own.conflicting else "")
-        yield f"{kind}: {_listed(own.ids, 4)}"
+        yield f"{kind}: {some(own.ids, 4)}"
 
 
 def _leaks(audit: Audit) -> Iterator[str]:
@@ -105,4 +122,4 @@ def _leaks(audit: Audit) -> Iterator[str]:
         by_split: dict[str, list[str]] = {}
         for id, split in zip(leak.ids, leak.splits, strict=True):
             by_split.setdefault(split, []).append(id)
-        yield "; ".join(f"{split}: {_listed(ids, 2)}" for split, ids in by_split.items())
+        yield "; ".join(f"{split}: {some(ids, 2)}" for split, ids in by_split.items())
