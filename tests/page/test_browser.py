@@ -109,7 +109,7 @@ def test_columns_switch_explain_themselves_and_download(visit, plant):
     page = visit(plant)
     gauges(page).get_by_role("button", name="DialBench").click()
     headers = gauges(page).locator("thead th:visible").all_inner_texts()
-    assert headers == ["Rank", "Model", "Acc-ε", "Acc-θ", "Ref", "Rel", "Coverage"]
+    assert headers == ["Rank", "Result", "Acc-ε", "Acc-θ", "Ref", "Rel", "Coverage"]
     gauges(page).get_by_role("button", name="Acc-ε").focus()
     expect(page.get_by_role("tooltip")).to_contain_text("within 1% of the span")
     with page.expect_download() as download:
@@ -128,9 +128,9 @@ def test_every_chart_is_drawn_and_a_point_leads_to_its_samples(visit, plant):
     point = figure(page, "cost").locator(".point").first.bounding_box()
     centre = (point["x"] + point["width"] / 2, point["y"] + point["height"] / 2)
     page.mouse.move(*centre)
-    expect(figure(page, "cost").locator(".hovertext")).to_contain_text("small / htp")
+    expect(figure(page, "cost").locator(".hovertext")).to_contain_text("small/htp")
     page.mouse.click(*centre)
-    expect(page.get_by_label("Result", exact=True)).to_have_value("small / htp")
+    expect(page.get_by_label("Result", exact=True)).to_have_value("small/htp")
     expect(page.locator("#samples")).to_be_in_viewport()
 
 
@@ -146,7 +146,7 @@ def test_cells_lead_to_exactly_their_samples_and_back(visit, plant):
     assert shown(page) == [f"gauge-{n}" for n in range(20, 36)]
     expect(page.locator("[data-figure=prompts] tbody")).to_contain_text("+40.0")
     page.locator("#charts").get_by_role("button", name="Switches").click()
-    page.locator("[data-figure=confusion] select").select_option("small / htp")
+    page.locator("[data-figure=confusion] select").select_option("small/htp")
     page.locator("[data-figure=confusion] .heat.bad a").click()
     assert shown(page) == ["switch-1"]
 
@@ -160,7 +160,7 @@ def test_samples_filter_sort_and_page(visit, plant):
     samples.get_by_label("Labels to check again").select_option("yes")
     assert shown(page) == ["gauge-39"]
     samples.get_by_text("Clear filters").click()
-    samples.get_by_label("Result", exact=True).select_option("big / cot")
+    samples.get_by_label("Result", exact=True).select_option("big/cot")
     samples.get_by_label("Cause").select_option("backwards")
     samples.get_by_label("Condition").select_option("low_light")
     samples.get_by_label("Order").select_option("smallest")

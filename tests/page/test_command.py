@@ -5,7 +5,9 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from dialmark.api.report import report
 from dialmark.api.run import run
+from dialmark.api.score import score
 from dialmark.cli.main import main
 from support.gauges import right_answer, write_dataset
 from support.pages import Page
@@ -63,3 +65,11 @@ def test_a_folder_without_results_is_refused(tmp_path):
     assert outcome.exit_code == 2
     assert "not an output folder" in outcome.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_scored_predictions_get_a_page(tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("image,value,range\na.jpg,4,10\nb.jpg,,10\n")
+    (theirs := tmp_path / "theirs.csv").write_text("image,reply\na.jpg,4\n")
+    page = Page.read(report(score(dataset=labels, predictions=theirs), out=tmp_path))
+    assert "theirs reads 100.0%" in page.verdicts[0]
+    assert "<code>bench data check</code>" in page.markup

@@ -45,20 +45,20 @@ def read(build):
     [
         (
             [reader("a", 80, cost=0.01), reader("b", 79, cost=0.002), reader("c", 30, cost=0.0001)],
-            ["a htp 80.0%", "beats a constant", "b / htp ties", "two is b / htp, at $2"],
+            ["a htp 80.0%", "beats a constant", "b/htp ties", "two is b/htp, at $2"],
         ),
-        ([reader("a", 80, cost=0.01), reader("b", 79)], ["b / htp, which no provider bills"]),
+        ([reader("a", 80, cost=0.01), reader("b", 79)], ["b/htp, which no provider bills"]),
         (
             [reader("a", 80, cost=0.01), reader("b", 79, server="https://example.org/v1")],
-            ["The cheapest with a known price is a / htp"],
+            ["The cheapest with a known price is a/htp"],
         ),
         ([reader("a", 80, cost=0.01), reader("b", 30)], ["No other result ties", "costs $10"]),
-        ([reader("a", 90, trained=True), reader("b", 30)], ["zero-shot result is b / htp at 30"]),
-        ([reader("a", 2), reader("b", 1)], ["Nothing clearly beats a constant guess"]),
+        ([reader("a", 90, trained=True), reader("b", 30)], ["zero-shot result is b/htp at 30"]),
+        ([reader("a", 2), reader("b", 1)], ["Nothing clearly beats a constant", "More labelled"]),
         ([reader("a", 0), reader("b", 0)], ["Nothing was read right", "usable answer for none"]),
         ([reader("a", 80, errors=2)], ["incomplete: 2 samples", "between 80.0% and 82.0%"]),
         ([reader("a", 80, errors=10)], ["No result has a rank", "errors on more than 2%"]),
-        ([reader("a", 99, seen=5), reader("b", 50)], ["b htp 50.0%", "unranked: a / htp (trained"]),
+        ([reader("a", 99, seen=5), reader("b", 50)], ["b htp 50.0%", "unranked: a/htp (trained"]),
     ],
 )
 def test_the_answer_follows_the_data(read, results, phrases):
@@ -69,8 +69,8 @@ def test_the_answer_follows_the_data(read, results, phrases):
 def test_rows_say_what_sets_them_apart(read):
     page = read([reader("a", 80), reader("b", 79, trained=True), reader("c", 80, errors=10)])
     rows = page.texts("<tr class", "</tr>")
-    assert rows[0].startswith("=1 a htp 80.0%")
-    assert rows[1].startswith("=1 b htp trained 79.0%")
+    assert rows[0].startswith("1= a htp 80.0%")
+    assert rows[1].startswith("1= b htp trained 79.0%")
     assert rows[2].startswith("– c htp incomplete: 10 errors unranked 88.9%")
     assert "between 80.0% (all wrong) and 90.0% (all right)" in page.markup
 
@@ -125,7 +125,7 @@ def test_no_folder_or_key_of_the_author_is_anywhere(read):
     assert "kim" not in page.everything
     assert page.texts("<pre", "</pre>")[0].startswith("bench run --dataset 'my plant'")
     labels = [result["label"] for result in page.unpacked("data")["results"]]
-    assert labels[:2] == ["cnn / prompt", "cnn / prompt, no. 2"]
+    assert labels[:2] == ["cnn/prompt", "cnn/prompt, no. 2"]
 
 
 def test_photos_can_be_left_out_or_gone(read, tmp_path):

@@ -37,7 +37,7 @@ def test_folders_and_credentials_go(text, expected):
         "Qwen/Qwen2.5-VL-7B",
         "images/a.jpg",
         "../photos/labels.csv",
-        "gpt / htp",
+        "gpt/htp",
         "12 L/min",
         "<b>bold</b>",
         "http://127.0.0.1:8000/v1/chat",

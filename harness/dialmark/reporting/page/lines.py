@@ -63,7 +63,7 @@ def line_of(board: Board, row: Row, names: Names, metrics: dict[str, Metric]) ->
         return line
     tied = sum(board.standing(other).rank == rank for other in board.rows) > 1
     first = rank == 1 and board.standing(row).beats_constant
-    return replace(line, style="first" if first else "", rank=Cell(f"{'=' * tied}{rank}", rank))
+    return replace(line, style="first" if first else "", rank=Cell(f"{rank}{'=' * tied}", rank))
 
 
 def _behind(key: str) -> dict[str, str]:

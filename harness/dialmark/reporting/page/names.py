@@ -23,7 +23,7 @@ class Name:
     @property
     def label(self) -> str:
         """Unique on its dataset."""
-        return f"{self.model} / {self.variant}" if self.variant else self.model
+        return f"{self.model}/{self.variant}" if self.variant else self.model
 
 
 class Names:

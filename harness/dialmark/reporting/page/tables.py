@@ -59,7 +59,7 @@ _RANK = Column(
     "Results that the samples can't tell apart share a rank, marked =.",
     style="rank",
 )
-_MODEL = Column("model", "Model", "The model and its prompt.", style="model")
+_MODEL = Column("model", "Result", "The model and its prompt.", style="model")
 _USAGE = [
     Column("cost", "Cost per 1,000", "US dollars per 1,000 readings, from the tokens used."),
     Column("latency", "Latency", "Median seconds per reading, with every call of a chain."),

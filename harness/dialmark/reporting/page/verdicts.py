@@ -52,6 +52,8 @@ def verdict(board: Board, names: Names, metric: Metric) -> Verdict:
         ahead = (best.headline or 0) > (board.constant.headline or 0)
         doubt = f"On {counted(best.n, 'sample')} that is not clearly" if ahead else "That is no"
         sentences = [f"{who} {feat}.", f"{doubt} better than {guess}.", *_few_answers(best, names)]
+        if ahead:
+            sentences.append("More labelled photos would show whether the lead is real.")
         lead = f"Nothing {'clearly ' * ahead}beats a constant guess"
         return Verdict(title, lead, sentences, warnings=warnings)
 
