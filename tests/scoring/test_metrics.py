@@ -191,3 +191,9 @@ def test_unknown_cost_is_not_zero():
     assert (known.cost_per_1000, known.input_tokens) == (pytest.approx(2), 27)
     assert (known.latency_p50, known.latency_p95, known.output_tokens) == (2, 2.9, None)
     assert usage(0.001, None).cost_per_1000 is None
+
+
+def test_under_dialbench_rules_the_constant_ignores_units():
+    samples = [gauge(0, 0.5, 0, 1, "MPa"), *(gauge(n, 0.5, 0, 1, None) for n in range(1, 5))]
+    (board,) = score_results([result(samples, ["0.5"] * 5)], Rules("dialbench")).boards
+    assert (board.constant.n, board.constant.headline) == (5, 1)

@@ -118,6 +118,13 @@ def test_latex_and_markdown_rows_are_as_wide_as_their_header(namesakes):
     assert {line.count("|") for line in markdown} == {10}
 
 
+def test_a_wide_latex_table_is_set_in_parts_that_each_name_the_results(namesakes):
+    parts = render(namesakes, "latex", "all").split(r"\begin{tabular}")[1:]
+    assert len(parts) == 2
+    assert all("best constant" in part for part in parts)
+    assert [part.count("Coverage") + part.count("Value-Acc loose") for part in parts] == [1, 1]
+
+
 def test_frames(namesakes):
     assert list(namesakes.table()["rank"][:2]) == [1, 1]
     assert list(namesakes.breakdown("Unit").n) == [30] * 7

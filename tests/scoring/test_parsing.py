@@ -123,6 +123,7 @@ def test_pint_knows_every_listed_unit():
     [
         *("1", "1,", "1 ", "0.4 or ", " ", "\n", "_", "*", "<", "<result>", "<think>", '"value":'),
         *("<reason>", "|a|\n", "\\boxed{", "Answer:", "on ", "so it reads 4 V. ", "(", "读数1"),
+        *('{"value": 1}, ', "1 kg ", "would be ", "\x1b["),
     ],
 )
 def test_long_repetition_finishes(piece):

@@ -1,7 +1,9 @@
 """Scores and paired comparisons, from output folders or from predictions made elsewhere."""
 
+import gc
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +22,19 @@ log = logging.getLogger(__name__)
 _ROWS_SHOWN = 20
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Scoring keeps millions of small objects, which the collector would keep rescanning."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def score(
     *folders: str | Path,
     dataset: str | Path | None = None,

@@ -88,14 +88,14 @@ def _lines_as_csv(lines: Sequence[records.Line]) -> str:
 
 def _csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     file = StringIO(newline="")
-    write_csv(file, header, (map(_cell, row) for row in rows))
+    cells = ([_text(cell) if type(cell) is str else cell for cell in row] for row in rows)
+    write_csv(file, header, cells)
     return file.getvalue()
 
 
-def _cell(value: object) -> object:
-    """Text on one line, and short enough for a spreadsheet."""
-    if not isinstance(value, str):
-        return value
+def _text(value: str) -> str:
+    """On one line, and short enough for a spreadsheet."""
     if len(value) > _LONGEST_CELL:
         value = f"{value[: _LONGEST_CELL // 2]} [...] {value[-_LONGEST_CELL // 2 :]}"
+    value = value.replace("\n", " ")
     return value if value.isprintable() else markup.printable(value)

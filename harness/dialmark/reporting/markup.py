@@ -1,5 +1,6 @@
 """Tables as Markdown and as LaTeX. Every name and note stays text."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 
@@ -12,8 +13,10 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "`": "'", "…": r"\dots{}"}
     | {"ε": r"$\varepsilon$", "θ": r"$\theta$", "μ": r"$\mu$", "Ω": r"$\Omega$", "²": "$^2$"}
-    | {"°": r"$^\circ$", "–": "--", "−": "$-$"}
+    | {"°": r"$^\circ$", "–": "--", "−": "$-$", "³": "$^3$", "℃": r"$^\circ$C", "℉": r"$^\circ$F"}
+    | {"\u2126": r"$\Omega$", "≤": r"$\leq$", "≥": r"$\geq$"}
 )
+_MOST_COLUMNS = 12  # of numbers; a wider LaTeX table is set in parts, one below the other
 
 
 def printable(text: str) -> str:
@@ -54,19 +57,31 @@ def markdown(table: Table) -> str:
 
 
 def latex(table: Table) -> str:
-    def row(cells: list[str]) -> str:
-        return f"    {' & '.join(cells)} \\\\"
-
     caption = " ".join(map(_latex_text, [f"{table.title}.", *table.notes]))
+    names, numbers = range(table.names), range(table.names, len(table.header))
+    size = math.ceil(len(numbers) / math.ceil(len(numbers) / _MOST_COLUMNS))
+    parts = ([*names, *numbers[first : first + size]] for first in range(0, len(numbers), size))
     lines = [
-        r"% Needs \usepackage{booktabs}",
+        r"% Needs \usepackage{booktabs}, and \usepackage{graphicx} to fit the page",
         r"\begin{table*}[t]",
+        r"  \providecommand{\resizebox}[3]{#3}",
         r"  \centering\small",
         rf"  \caption{{{caption}}}",
-        rf"  \begin{{tabular}}{{{'l' * table.names}{'r' * (len(table.header) - table.names)}}}",
-        r"    \toprule",
-        row([_latex_text(title) for title in table.header]),
+        *(line for columns in parts for line in _tabular(table, columns)),
     ]
+    return "\n".join([*lines, r"\end{table*}", ""])
+
+
+def _tabular(table: Table, columns: list[int]) -> Iterator[str]:
+    def row(cells: list[str]) -> str:
+        return f"    {' & '.join(cells[column] for column in columns)} \\\\"
+
+    yield r"  \par\medskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    yield rf"  \begin{{tabular}}{{{'l' * table.names}{'r' * (len(columns) - table.names)}}}"
+    yield r"    \toprule"
+    yield row([_latex_text(title) for title in table.header])
     for section in _sections(table, _latex_text, r"\textbf{{{}}}"):
-        lines += [r"    \midrule", *map(row, section)]
-    return "\n".join([*lines, r"    \bottomrule", r"  \end{tabular}", r"\end{table*}", ""])
+        yield r"    \midrule"
+        yield from map(row, section)
+    yield r"    \bottomrule"
+    yield r"  \end{tabular}}"

@@ -12,6 +12,7 @@ from dialmark.data.samples import Dataset, Sample
 from dialmark.scoring import units
 from dialmark.scoring.entries import Entry
 from dialmark.scoring.judging import Judged, judge
+from dialmark.scoring.metrics import Array
 from dialmark.scoring.parsing import Answer
 from dialmark.scoring.resampling import SEED
 from dialmark.scoring.rules import SLACK, Rules
@@ -34,27 +35,31 @@ def best_constant(samples: Sequence[Sample], roster: Roster, rules: Rules) -> li
     folds = _folds(samples, roster)
     families: dict[Hashable, list[list[Sample]]] = defaultdict(lambda: [[] for _ in range(FOLDS)])
     for sample in samples:
-        families[_family(sample)][folds[roster.numbers[sample.id]]].append(sample)
+        families[_family(sample, rules)][folds[roster.numbers[sample.id]]].append(sample)
 
     judged = []
     for family in families.values():
-        for held_out in filter(None, family):
-            others = [sample for fold in family if fold is not held_out for sample in fold]
+        evidence = [_evidence(fold, roster, rules) for fold in family]
+        states = Counter(sample.state or "" for fold in family for sample in fold)
+        for number, held_out in enumerate(family):
+            if not held_out:
+                continue
             if roster.kind == "discrete":
-                counts = Counter(sample.state or "" for sample in others)
+                counts = states - Counter(sample.state or "" for sample in held_out)
                 best = {s: _commonest_state(s, counts) for s in {h.states for h in held_out}}
                 answers = [best[sample.states] for sample in held_out]
             else:
-                answers = [_best_value(others, held_out[0].unit, roster, rules)] * len(held_out)
+                others = evidence[:number] + evidence[number + 1 :]
+                answers = [_best_value(others, held_out[0].unit)] * len(held_out)
             for sample, answer in zip(held_out, answers, strict=True):
                 judged.append(judge(sample, Attempt(sample.id), answer, rules))
     return judged
 
 
-def _family(sample: Sample) -> Hashable:
+def _family(sample: Sample, rules: Rules) -> Hashable:
     if sample.kind == "discrete":
         return frozenset(names[0].casefold() for names in sample.states)
-    return units.canonical(sample.unit or "")
+    return "" if rules.name == "dialbench" else units.canonical(sample.unit or "")
 
 
 def _folds(samples: Sequence[Sample], roster: Roster) -> list[int]:
@@ -79,12 +84,18 @@ def _commonest_state(available: Sequence[tuple[str, ...]], counts: Counter[str])
     return Answer("ok", state=max(states, key=count)) if states else Answer("no_answer")
 
 
-def _best_value(others: Sequence[Sample], unit: str | None, roster: Roster, rules: Rules) -> Answer:
-    labels = np.sort([sample.value for sample in others if sample.value is not None])
-    accepted = [span for sample in others for span in _accepted(sample, roster.headline, rules)]
+def _evidence(fold: Sequence[Sample], roster: Roster, rules: Rules) -> tuple[Array, Array]:
+    """A fold's labels, and the ends of the readings that each would accept."""
+    labels = [sample.value for sample in fold if sample.value is not None]
+    accepted = [ends for sample in fold for ends in _accepted(sample, roster.headline, rules)]
+    return np.array(labels), np.array(accepted).reshape(-1, 2)
+
+
+def _best_value(others: Sequence[tuple[Array, Array]], unit: str | None) -> Answer:
+    labels, accepted = (np.sort(np.concatenate(part), axis=0) for part in zip(*others, strict=True))
     if not len(labels):
         return Answer("no_answer")
-    lows, highs = np.sort(np.reshape(accepted, (-1, 2)), axis=0).T
+    lows, highs = accepted.T
     passes = np.searchsorted(lows, labels, "right") - np.searchsorted(highs, labels, "left")
     best = labels[passes == passes.max()]
     value = best[abs(best - labels[len(labels) // 2]).argmin()]  # of equals, the least far off

@@ -13,10 +13,12 @@ Interval = tuple[float, float]
 RESAMPLES = 10_000
 SEED = 0
 _BLOCK = 256
+_BLOCKS_AT_ONCE = 16  # one wide product is much faster than many narrow ones
 _Z = 1.959963984540054
 _LONGEST_CONVOLUTION = 50_000
 
 
+@np.errstate(all="ignore")
 def resampled_sums(rows: Array) -> Array:
     """The column sums of each bootstrap resample of the rows."""
     rows, columns = _distinct_columns(rows)
@@ -55,11 +57,14 @@ def _weighted_sums(rows: Array, weights_for: Callable[[int], Array]) -> Array:
     size = math.ceil(len(rows) / blocks)
     dealt = np.zeros((size * blocks, rows.shape[1]), dtype=np.float32)
     dealt[: len(rows)] = rows[np.random.default_rng(SEED).permutation(len(rows))]
-    weights = weights_for(size)
-    sums = np.zeros((RESAMPLES, rows.shape[1]))
-    for block in range(blocks):
-        sums += np.roll(weights @ dealt[block::blocks], block, axis=0)
-    return sums
+    by_block = dealt.reshape(size, blocks, -1).transpose(1, 2, 0)
+    weights = weights_for(size).T
+    sums = np.zeros((rows.shape[1], RESAMPLES))
+    for first in range(0, blocks, _BLOCKS_AT_ONCE):
+        products = by_block[first : first + _BLOCKS_AT_ONCE].reshape(-1, size) @ weights
+        for block, product in enumerate(products.reshape(-1, *sums.shape), first):
+            sums += np.roll(product, block, axis=1)
+    return sums.T
 
 
 @lru_cache(maxsize=2)

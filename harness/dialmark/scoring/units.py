@@ -12,7 +12,7 @@ _SPELLINGS = {
     "hPa": "hpa, hectopascal, hectopascals",
     "kPa": "kpa, kilopascal, kilopascals, kilo pascal, kilo pascals, кпа, 千帕",
     "MPa": "mpa, megapascal, megapascals, mega pascal, mega pascals, мпа, 兆帕",
-    "bar": "bar, bars, barg, bares, бар, 巴",
+    "bar": "bar, bars, barg, bara, bares, бар, 巴",
     "mbar": "mbar, millibar, millibars",
     "psi": "psi, psig, psia, p.s.i, lb/in2, lbs/in2, lbf/in2, pounds per square inch",
     "kgf/cm**2": "kg/cm2, kgf/cm2, kp/cm2, kg/cm, kgf/cm, kg/sq cm, кгс/см2, "
@@ -54,6 +54,8 @@ _SPELLINGS = {
     "mm": "mm, millimeter, millimeters, millimetre, millimetres, 毫米",
     "cm": "cm, centimeter, centimeters, centimetre, centimetres, 厘米",
     "m": "m, meters, metres",
+    "km": "km, kilometers, kilometres",
+    "mile": "miles",
     "inch": "inch, inches",
     "ft": "ft, feet",
     "L": "l, liter, liters, litre, litres",

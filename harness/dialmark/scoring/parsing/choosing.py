@@ -15,7 +15,7 @@ _DECLINES = re.compile(
       | (?:needle|pointer)\ is\ (?:covered|hidden|missing|obscured|out\ of)
       | nicht\ (?:zu\ erkennen|ablesbar|lesbar) | no\ (?:se\ )?pued[eo] | ne\ peux\ pas | illisible
       | unreadable | illegible | indeterminate | unknown | unclear | n/a\b
-      | not\ (?:clearly\ )?(?:visible|readable|legible) | no\ (?:needle|pointer|reading)
+      | not\ (?:clearly\ )?(?:visible|readable|legible) | no\ (?:needle|pointer|reading|value)
     )""",
     re.IGNORECASE | re.VERBOSE,
 )

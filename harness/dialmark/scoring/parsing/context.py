@@ -6,6 +6,7 @@ from dialmark.scoring.parsing import vocabulary as v
 from dialmark.scoring.parsing.vocabulary import CUES, Cue
 
 ABOUT_THE_DIAL = (Cue.PART, Cue.FACT)
+AT_THE_POINTER = (Cue.POINTER, Cue.POINTS)
 
 
 @dataclass(slots=True)
@@ -18,7 +19,8 @@ class Context:
     bracketed: bool = False
     negated: bool = False  # to the end of the clause
     tentative: bool = False  # "at first ...", up to a "but"
-    conditional: bool = False
+    conditional: bool = False  # "if ..." or "it would be ...", up to a "but"
+    elsewhere: bool = False  # the sentence began with the photo, the glare or the like
     imagined: bool = False  # nothing in this sentence is about the photo
     concludes: bool = False
     corrects: bool = False  # lasts across sentences, until a claim takes it up
@@ -33,6 +35,10 @@ class Context:
                     self.topic, self.new_clause = self.topic or Cue.PART, False
                 elif word in v.FOLLOWS:
                     self.concludes |= _draws_on_what_precedes(words, index)
+                elif word in v.SURROUNDINGS:
+                    self.elsewhere |= _is_the_subject(words, index)
+                elif word in ("would", "turn"):
+                    self.conditional |= self._only_supposes(words, index)
             elif cue is Cue.SENTENCE:
                 if word != "\n" or words[index - 1 : index] not in ([":"], ["="]):
                     self._start_sentence()
@@ -57,13 +63,23 @@ class Context:
     def _start_sentence(self) -> None:
         self.topic, self.new_clause = None, True
         self.has_mention = self.bracketed = self.negated = self.tentative = False
-        self.conditional = self.imagined = self.concludes = False
+        self.conditional = self.imagined = self.concludes = self.elsewhere = False
+
+    def _only_supposes(self, words: list[str], index: int) -> bool:
+        """As "up would be" and "to turn it" do, unlike "I would say" and "that would be"."""
+        previous = words[index - 1] if index else ""
+        if words[index] == "turn":
+            return previous == "to"
+        return not (self.concludes or self.topic is Cue.READING or previous in v.SPEAKERS)
 
     def _start_clause(self, words: list[str], index: int) -> None:
         word = words[index]
-        self.new_clause, self.negated = True, False
+        self.new_clause, self.elsewhere = True, False
+        self.negated = words[index - 1 : index + 1] == ["anything", "but"]
         self.bracketed = word == "(" or (self.bracketed and word != ")")
-        self.tentative &= word not in ("but", "however")
+        if word in ("but", "however"):
+            self.tentative = self.conditional = self.imagined = False
+        self.concludes &= word not in ("though", "although")
         self.corrects |= word == "," and words[index - 1 : index] == ["no"]
         if self.topic in ABOUT_THE_DIAL and _returns_to_instrument(words[index + 1 : index + 3]):
             self.topic = None
@@ -71,7 +87,8 @@ class Context:
     def _set_topic(self, cue: Cue, words: list[str], index: int) -> None:
         earlier, previous = ["", "", *words[max(0, index - 2) : index]][-2:]
         is_able_to = cue is Cue.SHOWS and previous == "can" and earlier != "i"  # "it can read 100"
-        self.topic = Cue.FACT if is_able_to else cue
+        is_another = words[index] in ("pointer", "needle") and previous in v.SECOND_POINTERS
+        self.topic = Cue.FACT if is_able_to or is_another else cue
         self.topic_word, self.new_clause = words[index], False
         self.qualified = cue is Cue.READING and _is_unknown(previous)
         # "If the needle points to 5, the reading is 5" explains how to read any gauge.
@@ -80,7 +97,7 @@ class Context:
     def _changes_topic(self, cue: Cue, words: list[str], index: int, after_mention: bool) -> bool:
         word, before = words[index], words[max(0, index - 4) : index]
         previous = before[-1] if before else ""
-        at_pointer = self.topic in (Cue.POINTER, Cue.POINTS)
+        at_pointer = self.topic in AT_THE_POINTER
         if word in v.VERDICTS:
             following = words[index + 1] if index + 1 < len(words) else ""
             return following not in (",", "(", "at", "position")
@@ -94,7 +111,7 @@ class Context:
             return False  # "a pressure gauge"
         if cue is Cue.SHOWS and previous in ("image", "photo", "picture"):
             return False
-        if self.new_clause:
+        if self.new_clause or (cue is Cue.POINTER and previous in v.SECOND_POINTERS):
             return True
         if self.topic not in ABOUT_THE_DIAL:
             return not (cue is Cue.POINTS and self.topic is Cue.READING)
@@ -111,6 +128,13 @@ class Context:
 
 def _draws_on_what_precedes(words: list[str], index: int) -> bool:
     return index > 0 and words[index - 1] in (",", "which", "this", "that", "to", "we")
+
+
+def _is_the_subject(words: list[str], index: int) -> bool:
+    """As in "the image is slightly off", but not in "the image shows" or "in the image"."""
+    before = [word for word in words[max(0, index - 2) : index] if word != "the"]
+    opens = not before or CUES.get(before[-1]) is Cue.SENTENCE
+    return opens and v.PRESENTS.isdisjoint(words[index + 1 : index + 3])
 
 
 def _is_unknown(word: str) -> bool:

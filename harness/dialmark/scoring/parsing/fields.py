@@ -32,6 +32,8 @@ _SIDE_START = re.compile(
 )
 _SIDE_VALUE = re.compile(r"""(?:>|["']? ?[:=])\s{0,20}["']?((?:[^<>"\n,})]|,(?=\d)){0,80})""")
 _INNER_OBJECT = re.compile(r"\{[^{}]*+\}")
+_NEXT_ITEM = re.compile(r"[^{}]*+\},\s*+\{[^{}]*+")
+_EARLIER_ITEM = re.compile(r"\{[^{}]*+\},\s*+(?=\{)")
 _PARENT_KEY = re.compile(r"""(\w+)["']\s*:[\s\[]*\{[^{}]*$""")
 
 
@@ -51,6 +53,8 @@ def result_field(text: str, of_state: bool) -> Field | None:
     ]
     if len(openers) > 1 and openers[-1]["tag"] and not text[openers[-1].end() :].strip():
         openers.pop()  # a closing tag without its slash
+    if len(openers) > 1 and _NEXT_ITEM.fullmatch(text, openers[-2].end(), openers[-1].start()):
+        openers = []  # the items of a list are rivals, and the last is no more final than the first
     field = _opened_by(openers[-1], text) if openers else None
     # A label on the same line as a field is a part of some explanation.
     after = text.find("\n", openers[-1].end() + len(field.text)) if field else 0
@@ -65,8 +69,10 @@ def _is_result(opener: re.Match[str], of_state: bool) -> bool:
 
 def _parent(text: str, opener: re.Match[str]) -> list[str]:
     """The words of the JSON key whose object holds this one."""
-    before = text[max(0, opener.start() - 80) : opener.start()].rpartition("}")[2]
-    parent = _PARENT_KEY.search(before) if opener["key"] else None
+    if not opener["key"]:
+        return []
+    before = _EARLIER_ITEM.sub("", text[max(0, opener.start() - 400) : opener.start()])
+    parent = _PARENT_KEY.search(before.rpartition("}")[2][-80:])
     return parent[1].lower().split("_") if parent else []
 
 

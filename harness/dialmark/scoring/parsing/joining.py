@@ -14,6 +14,7 @@ _JOINER = re.compile(
     ["']?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_COMPOUNDS = (("kg", "g"), ("lb", "oz"), ("ft", "inch"))
 _EQUALS = re.compile(" ?(?:=|≈|equals|is equal to) ?")
 
 
@@ -29,7 +30,9 @@ def joined(text: str, mentions: Iterable[Mention]) -> list[Mention]:
         if last and last.values == [1] and _EQUALS.fullmatch(text, last.end, mention.start):
             last.dismissed = mention.dismissed = True  # "1 MPa = 10 bar" defines a unit
         in_list = gap == ","
-        if last is None or gap is None:
+        if last and (total := _compound(text, last, mention)) is not None:
+            last.values, last.end = [total], mention.end
+        elif last is None or gap is None:
             merged.append(mention)
         else:
             last.is_open |= mention.is_open or mention.values[0] != last.values[0]
@@ -38,6 +41,16 @@ def joined(text: str, mentions: Iterable[Mention]) -> list[Mention]:
             last.unit = mention.unit or last.unit
             last.stands_out |= mention.stands_out
     return merged
+
+
+def _compound(text: str, whole: Mention, part: Mention) -> float | None:
+    """The sum of "2 kg 350 g" or "5 lb and 4 oz", in the first unit."""
+    if not (whole.unit and part.unit) or text[whole.end : part.start] not in (" ", " and "):
+        return None
+    if (units.canonical(whole.unit), units.canonical(part.unit)) not in _COMPOUNDS:
+        return None
+    rest = units.convert(float(part.values[0]), part.unit, whole.unit)
+    return float(whole.values[0]) + rest if rest and rest < 1 and not whole.is_open else None
 
 
 def _gap(text: str, one: Mention, other: Mention) -> str | None:

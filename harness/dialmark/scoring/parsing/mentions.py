@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from dialmark.scoring.parsing import vocabulary as v
-from dialmark.scoring.parsing.context import ABOUT_THE_DIAL, Context
+from dialmark.scoring.parsing.context import ABOUT_THE_DIAL, AT_THE_POINTER, Context
 from dialmark.scoring.parsing.vocabulary import CUES, Cue
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[.!?;\n,:=()+×÷/≈~±#→—<≤≥]|(?<![a-z])>")
@@ -83,15 +83,17 @@ def claims(text: str, mentions: Sequence[Mention]) -> Iterator[Claim]:
 def _is_no_candidate(
     lead: list[str], earlier: str, last: str, mention: Mention, context: Context
 ) -> bool:
-    if context.negated or context.imagined:
+    if context.negated or context.imagined or (context.elsewhere and context.topic is None):
         return True
-    if mention.dismissed and not (mention.is_open and last == "between"):
+    places_pointer = last == "between" or (last == "in" and context.topic in AT_THE_POINTER)
+    if mention.dismissed and not (mention.is_open and places_pointer):
         return True
     if lead[-4:] == ["in", "the", "range", "of"]:
         return False
     if context.topic in ABOUT_THE_DIAL or (lead and lead[-1] in v.NAMING):
         return True
-    if _is_state(mention) and last in v.NOT_QUITE:
+    supposed = context.conditional and not (context.concludes or context.topic is Cue.READING)
+    if _is_state(mention) and (supposed or last in v.NOT_QUITE):
         return True
     if last == "means":
         return not context.concludes  # "up means ON"
@@ -101,7 +103,7 @@ def _is_no_candidate(
         return True
     if last == "to":
         return earlier == "than" or (earlier == "up" and not _is_state(mention))
-    return last == "from" and mention.is_open and not context.topic
+    return last == "from" and (not context.topic if mention.is_open else _is_state(mention))
 
 
 def _is_state(mention: Mention) -> bool:
@@ -111,6 +113,8 @@ def _is_state(mention: Mention) -> bool:
 def _is_bound(earlier: str, last: str, mention: Mention) -> bool:
     if _is_state(mention):  # a handle that points toward OFF is at OFF
         return last == "between"
+    if last in ("toward", "towards"):
+        return earlier not in ("points", "pointing")  # "leaning toward 4" hasn't reached it
     return last in v.BOUNDS or (earlier in v.BOUNDS and last == "of")
 
 
@@ -120,6 +124,7 @@ def _strength(
     hedged = not v.HEDGES.isdisjoint(lead[-2:])
     opens_line = CUES.get(last) is Cue.SENTENCE
     near = last in v.NEAR or (earlier in v.NEAR and last == "to")
+    near |= last in ("toward", "towards") and not _is_state(mention)
     if last in ("with", "and") or (opens_line and not alone):
         linked = context.topic is Cue.POINTS
     elif last == "of":
@@ -140,6 +145,7 @@ def _strength(
     if stated or (opens_line and alone):
         return Strength.STATED
     of_it = not {"it", "it's"}.isdisjoint([earlier, *lead[-4:]])
+    of_it |= lead[-2:] == ["is", "at"] and not v.INSTRUMENTS.isdisjoint(lead[-3:])
     follows_cue = last == "=" or (context.corrects and last in ",:—")
     firm = context.topic or hedged or of_it or follows_cue or context.concludes
     if firm:

@@ -8,6 +8,8 @@ from dialmark.scoring.parsing.answers import Answer
 from dialmark.scoring.parsing.choosing import choose, declines
 from dialmark.scoring.parsing.joining import joined
 from dialmark.scoring.parsing.mentions import Mention, Strength, claims
+from dialmark.scoring.parsing.numbers import in_figures
+from dialmark.scoring.parsing.quantities import is_no_reading
 from dialmark.scoring.parsing.text import plain
 
 Names = tuple[tuple[str, ...], ...]  # for each thing its names, the one to report first
@@ -24,12 +26,13 @@ _AS_A_STATE = re.compile(
 # "off-white", "3-position", "OFF is at the top", "the ON label is printed", "I means on"
 _NO_STATE = re.compile(
     r"""["']?(?: -(?!position\b|state\b)[a-z] | (?<=\d)[ -](?:positions|way|pole)\b
-    | (?<=\d)-position | \ ?% | \ to\ the\ (?:left|right|side)\b
+    | (?<=\d)-position | \ ?% | [:?]\ ?(?:false|no\b|0) | \ to\ the\ (?:left|right|side)\b
     | \ (?:(?:label|marking|mark|position|side|text)\ )?(?:is|are)
       \ (?:at|on|to|up|down|printed|located|written|visible|not)\b
     | \ (?:would|means|stands\ for|represents)\b )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_QUALIFIED = re.compile(r"(?:[a-z]-|% )$")  # "right-hand", "non-ON", "50% open"
 _SINGLED_OUT = re.compile(r"""["']|(?: \w+)? is (?:selected|active|engaged|lit)\b""")
 _KIND_OF_SWITCH = re.compile(r" (?:\w+ )?(?:switch|selector|toggle|rocker|control)\b", re.I)
 
@@ -77,7 +80,9 @@ def _finder(things: Names) -> tuple[re.Pattern[str], Callable[[str], str | None]
 
 def _states(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
     pattern, meaning = _finder(states)
+    end = 0
     for match in pattern.finditer(text):
+        lead = text[max(end, match.start() - 2) : match.start()]
         written, (start, end) = match[0], match.span()
         shouted = written.isupper() and len(written) > 1
         if written.lower() in _EVERYDAY_WORDS and not shouted and not _AS_A_STATE.match(text, end):
@@ -85,13 +90,16 @@ def _states(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
         negative = re.search(r"(?<!\w)-\d$", text[max(0, start - 2) : start + 1])
         if not negative and (found := meaning(written)):
             stands_out = in_field or shouted or bool(_SINGLED_OUT.match(text, end))
-            dismissed = _NO_STATE.match(text, end) is not None
+            dismissed = bool(_NO_STATE.match(text, end) or _QUALIFIED.match(lead))
+            dismissed |= written.isdigit() and is_no_reading(text, end)
             yield Mention(start, end, [found], dismissed=dismissed, stands_out=stands_out)
 
 
 def state(text: str, states: Names, least: Strength, in_field: bool) -> Answer:
     if exact := _finder(states)[1](text.strip()):
         return Answer("ok", state=exact)
+    if any(names[0].isdigit() for names in states):
+        text = in_figures(text)
     mentions = joined(text, _states(text, states, in_field or text.count(" ") < 2))
     for mention in mentions:
         mention.dismissed |= mention.is_open and bool(_KIND_OF_SWITCH.match(text, mention.end))

@@ -8,6 +8,7 @@ _SMALL = """zero one two three four five six seven eight nine ten eleven twelve 
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS = {word: number for number, word in enumerate(_SMALL.split())}
 _WORDS |= {word: 10 * number for number, word in enumerate(_TENS.split(), 2)}
+_PARTS = {"a half": 0.5, "1/2": 0.5, "a quarter": 0.25, "three quarters": 0.75}
 _ANY_WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 
 _WORD_START = "|".join(sorted({word[:3] for word in _WORDS}))  # fails sooner than all the words
@@ -22,9 +23,12 @@ NUMBER = re.compile(
       | (?P<words>(?:{_ANY_WORD})\b
           (?:[ -](?:{_ANY_WORD}|hundred(?:\ and)?|thousand(?:\ and)?|point)\b){{0,9}})
     )
-    (?P<half>\ and\ a\ half\b)?
+    (?:\ and\ (?P<part>a\ half|a\ quarter|three[ -]quarters|1/2)\b)?
     (?P<thousands>(?-i:k)\b|\ thousand\b|\ ?[x×]\ ?1,?000\b(?!\ ?=))?""",
     re.IGNORECASE | re.VERBOSE,
+)
+_SPELLED_POSITION = re.compile(
+    rf"(\A|\b(?:position|setting|set to|is at) )({_ANY_WORD})(?=[.,]|\Z)", re.IGNORECASE
 )
 _GROUPED = re.compile(
     r"[1-9]\d{0,2}(?P<mark>[ ,'.])\d{3}(?:(?P=mark)\d{3})*+(?P<decimals>[.,]\d+)?"
@@ -44,9 +48,14 @@ def magnitude(match: re.Match[str]) -> float | None:
         if top % 1 or not top < bottom or bottom not in (2, 3, 4, 5, 8, 16, 32):
             return None  # "4.5/10" is a reading on its scale, or a choice
         value = whole + top / bottom
-    value += 0.5 if match["half"] else 0
+    value += _PARTS[match["part"].lower().replace("-", " ")] if match["part"] else 0
     value = round(1000 * value, 9) if match["thousands"] else value
     return value if math.isfinite(value) else None
+
+
+def in_figures(text: str) -> str:
+    """For states that are numbers: "position three" and "Three." name state 3."""
+    return _SPELLED_POSITION.sub(lambda found: f"{found[1]}{_WORDS[found[2].lower()]}", text)
 
 
 def _from_figures(figures: str) -> float | None:

@@ -10,16 +10,28 @@ from dialmark.scoring.parsing.numbers import NUMBER, magnitude
 
 _SIGN = re.compile(
     r"""(?: (?<![\w%°)-])[-+] | ± | (?:^|(?<=[:=]\ )|(?<=\b(?:is|at)\ ))-\ |
-    (?<![\d%]\ )\b(?:minus|negative|moins|menos)\ )$""",
+    (?:(?<=about|round|ately|reads)|(?<=(?:about|round|ately|reads)\ ))-\ ? |
+    (?<![\d%]\ )\b(?:minus|negative|moins|menos|meno|минус)\ )$""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SIGN_ENDS = ("-", "+", "±", "- ", "us ", "ns ", "os ", "ve ", "no ", "ус ")  # saves a search
 _TOLERANCE = re.compile(r" ?\(? ?(?:±|\+/?-) ?\d++(?:[.,]\d+)?(?: ?%)?\)?")
 _BEFORE_UNIT = re.compile(r"\]?[ \t-]{0,3}([(\[]?)")
-_BELOW_ZERO = re.compile(r" below (?:zero|0\b(?![.,]\d))", re.IGNORECASE)
+_BELOW_ZERO = re.compile(
+    r" (?:below|unter|bajo|sous|sotto) (?:z[eé]ro|null|cero|0\b(?![.,]\d))", re.IGNORECASE
+)
+# Signs that a number is only a piece of the value: better no reading than that piece.
+_PIECE_BEFORE = re.compile(r"(?:\b(?:is|at|about|reads) point|\boh|hundred|thousand)(?: and)? $")
+_PIECE_AFTER = re.compile(
+    r"""\.x\b | \ ?\(?[x×]\ ?\d | \ (?:hundred|million|point\ (?:\d|oh\b)|or\ (?:less|more)
+    | and\ \w+[ -](?:quarter|third|tenth))""",
+    re.VERBOSE,
+)
+_KIND_OF_THING = re.compile(r" (?:gauge|pipe|line|tank|valve|dial|meter|scale|system)\b")
 _NEXT_WORDS = re.compile(r"[ -]{0,2}([^\W\d][\w']*(?:[ -][^\W\d][\w']*){0,3})")
 _OPERATOR = re.compile(r" ?(?:[+×÷]|[x/] ?[\d(](?![\d.]* ?[A-Za-z°]))")
 _IN_A_CODE = re.compile(r"[A-Za-z]|:\d|(?<=\d{4})-\d\d-\d|(?<=\d{4}-\d\d)-\d")
-_CODE_SO_FAR = re.compile(r"(?:\b[A-Z]{1,3}-|\d:|\d{4}-\d\d-)$")
+_CODE_SO_FAR = re.compile(r"(?:\b[A-Z]{1,3}-|\b(?:EN|DIN|ISO|IP|PN|DN) |\d:|\d{4}-\d\d-)$")
 _PLURAL = re.compile(
     r" (?!units|points|perhaps|across|towards|seems|looks)[a-z]{3,20}(?<![ius])s\b"
 )
@@ -31,8 +43,8 @@ def quantities(text: str, label_unit: str | None = None) -> Iterator[Mention]:
     position = 0
     while match := NUMBER.search(text, position):
         start, end = match.span()
-        lead = text[max(0, start - 12) : start]
-        sign = _SIGN.search(lead) if lead.endswith(("-", "+", "±", "- ", "s ", "e ")) else None
+        lead = text[max(0, start - 14) : start]
+        sign = _SIGN.search(lead) if lead.endswith(_SIGN_ENDS) else None
         negative = sign is not None and sign[0] not in ("+", "±")
 
         unit, end = _unit_after(text, _skip(_TOLERANCE, text, end), label_unit)
@@ -45,13 +57,17 @@ def quantities(text: str, label_unit: str | None = None) -> Iterator[Mention]:
             continue
 
         value = magnitude(match)
+        is_piece = _PIECE_AFTER.match(text, end) or (
+            lead.endswith(("t ", "h ", "d ")) and _PIECE_BEFORE.search(lead)
+        )
         dismissed = is_no_reading(text, end) or lead.endswith("±")
-        dismissed |= lead.endswith((" a ", " an ")) and text.startswith(" gauge", end)
+        dismissed |= lead.endswith((" a ", " an ")) and bool(_KIND_OF_THING.match(text, end))
         if unit is None and not dismissed:
             dismissed = _is_a_code(text, match, lead) or bool(_PLURAL.match(text, end))
         start -= len(sign[0]) if sign else 0
         signed = -value if negative and value else value or 0.0
-        yield Mention(start, end, [signed], unit, value is None, dismissed, unit is not None)
+        is_open = value is None or bool(is_piece)
+        yield Mention(start, end, [signed], unit, is_open, dismissed, unit is not None)
 
 
 def is_no_reading(text: str, end: int) -> bool:

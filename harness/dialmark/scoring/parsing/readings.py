@@ -12,7 +12,12 @@ from dialmark.scoring.parsing.quantities import is_no_reading, quantities
 from dialmark.scoring.parsing.vocabulary import HEDGES, words
 
 _UNIT_NAMED = re.compile(r"\b(?:units?(?: of \w+)?(?: is| are|:)?|in) ['\"]?", re.IGNORECASE)
-_UNIT_BEFORE = re.compile(r"(?:[(\[_]|\bin )([^\s()\[\]_\"]+)[)\]\"]?,?(?: it)?(?: is|:| =) $")
+_UNIT_BEFORE = re.compile(
+    r"""(?:[(\[_]|\bin\ |[Tt]he\ (?=\S+\ scale)) ([^\s()\[\]_"]+) [)\]"]?,?(?:\ it|\ scale)?
+    (?:\ is|:|\ =|\ reads|\ shows)
+    \ (?:about\ |approximately\ |[~≈]\ ?)?$""",
+    re.VERBOSE,
+)
 _UNIT_AFTER = re.compile(r"(?: on the | in |\n(?=\S+$))([^\s,.]+)")
 _OTHER_UNIT = re.compile(r" ?([^\W\d_]{1,16}(?:/[^\W\d_]{1,8}\d?)?)\.?")
 _NOT_UNITS = HEDGES | words("point points mark unit units turn turns in at a to or and")
@@ -25,7 +30,9 @@ def read(text: str, least: Strength, unit: str | None, in_field: bool = False) -
         return bare
     for mention in mentions:
         mention.stands_out |= in_field
-    found = (claim for claim in claims(text, mentions) if not _is_angle(claim, unit))
+    found = [claim for claim in claims(text, mentions) if not _is_angle(claim, unit)]
+    for claim in found:
+        claim.mention.unit = claim.mention.unit or _unit_nearby(text, claim.mention)
     chosen = choose(text, found, least, unit)
     if isinstance(chosen, str):
         return Answer(chosen, unit_used=_first_unit(text, mentions))
@@ -64,7 +71,7 @@ def _is_angle(claim: Claim, unit: str | None) -> bool:
 
 def _unit_nearby(text: str, reading: Mention) -> str | None:
     """As in "Reading (bar): 5", "in bar it is 5" and "68 degrees on the Fahrenheit scale"."""
-    before = _UNIT_BEFORE.search(text, max(0, reading.start - 30), reading.start)
+    before = _UNIT_BEFORE.search(text, max(0, reading.start - 45), reading.start)
     for named in (_UNIT_AFTER.match(text, reading.end), before):
         if named and len(named[1]) > 1 and units.unit_at(named[1], 0) == len(named[1]):
             return named[1]

@@ -15,6 +15,7 @@ _LOOK_ALIKES = (
     | dict.fromkeys("\u200b\u200e\u200f\ufeff", "")
 )
 _LOOK_ALIKE = re.compile(f"[{''.join(_LOOK_ALIKES)}]")
+_TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]*+[A-Za-z]")  # or "[31m" would be 31 metres
 _POWER = re.compile(r"[⁰¹²³⁴-⁹⁻](?<=\d.)")
 _CJK = r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
 _LATEX_SYMBOLS = {
@@ -34,11 +35,17 @@ _MARKUP = [
     ("*", re.compile(r"\*(?:(?<=[\d)]\*)|(?<=[\d)] \*) )(?=[\d(])"), " × "),
     ("~~", re.compile(r"~~[^~\n]{1,80}~~"), ""),
     ("_", re.compile(r"_(?:(?<!\w_)_*|(?<!__)_*+(?!\w))"), ""),
-    ("\n", re.compile(r"\A(\n ?0\.) (?=\d+[^.\n]*\.?\Z)"), r"\1"),  # "0. 52" is no list
+    ("\n2. ", re.compile(r"\n\d{1,2}\.\s*+\Z"), ""),  # a list that breaks off at its next number
+    (" . ", re.compile(r" \. (?<=\d \. )(?=\d)"), "."),
     ("\n", re.compile(r"\n(?:[ \t#]|>+ )*+(?:[-•+*] +|\(?\d{1,2}[.)] +(?=\S))?"), "\n"),
     (".", re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:[Mm]ax|[Mm]in)\.)|(?<=\bca\.))"), ""),
 ]
-_REPLACEMENTS = {"*": "", "`": "", "$": "", "\r": "", "i.e.": "so", "e.g.": "for example"}
+_REPLACEMENTS = {
+    **dict.fromkeys("*`$\r", ""),
+    **{"i.e.": "so", "e.g.": "for example", " a hundred": " one hundred"},
+    **{" a thousand": " one thousand", "no longer": "not"},
+}
+_SPLIT_NUMBER = re.compile(r" ?(\d++)\. (\d[^.\n]*+\.?)")
 _RULE = re.compile(r"[ |:-]*--[ |:-]*")
 
 
@@ -55,6 +62,8 @@ def without_thinking(text: str) -> str:
 
 
 def plain(text: str) -> str:
+    if "\x1b" in text:
+        text = _TERMINAL_CODE.sub("", text)
     if "&" in text:
         text = html.unescape(re.sub(r"&#(?=\d{8})", "", text))
     if not text.isascii():
@@ -65,7 +74,10 @@ def plain(text: str) -> str:
             text = _gloss(text)
     if "\\" in text:
         text = _without_latex(text)
-    text = f"\n{text}".replace("**", "")
+    text = text.replace("**", "")
+    if split := _SPLIT_NUMBER.fullmatch(text):  # "0. 52" is one number; "4. 5" may be a list item
+        text = f"0.{split[2]}" if split[1] == "0" else f"{split[1]} or {split[2]}"
+    text = f"\n{text}"
     for sign, pattern, replacement in _MARKUP:
         if sign in text:
             text = pattern.sub(replacement, text)

@@ -42,7 +42,7 @@ _CUES = {
         position
         zeiger nadel schalter aiguille aguja puntero ponteiro lancetta ago стрелка""",
     Cue.POINTS: """points pointing pointed rests resting sits sitting aligned aligns currently
-        set selected
+        set selected somewhere
         steht pointe apunta señala aponta указывает""",
     Cue.PART: """scale scales scaled range ranges ranging runs goes spans spanning extends tick
         ticks mark marks marking markings marked division divisions graduation graduations
@@ -57,12 +57,13 @@ _CUES = {
         manufactured year tail counterweight setpoint threshold alarm midpoint span difference
         offset count positions options states settings modes choices typical typically usually
         normally normal safe recommended nominal ideal optimal calibrated
+        sticker nameplate relief
         jeder teilstrich endwert genauigkeit chaque maximale cada máximo máxima mínimo ogni
         massimo цена jusqu'à hasta""",
     Cue.EXAMPLE: "example instance suppose whether",
-    Cue.IF: "if unless wenn falls",
+    Cue.IF: "if unless when wenn falls",
     Cue.AT_FIRST: """initially initial thought glance earlier previously previous originally
-        should alternatively alternative""",
+        should alternatively alternative said""",
     Cue.THEREFORE: """so therefore thus hence final finally overall conclusion conclude summary
         best precisely specifically refined rounded rounding likely probably
         daher somit donc tanto portanto quindi итак""",
@@ -70,7 +71,7 @@ _CUES = {
         misread oops inspection again reexamining apologies apologize reconsidering rechecking
         korrektur pardon perdón""",
     Cue.NOT: """not isn't doesn't don't wasn't aren't never neither nor rather instead away
-        opposite
+        opposite cannot can't unlikely anything
         nicht pas não""",
     Cue.CLAUSE: """, ( ) — and but while whereas with though although however because since
         und aber wobei et mais y pero ma а но""",
@@ -85,7 +86,7 @@ HEDGES = words(
 )
 FILLERS = HEDGES | words(
     """the a an its just right very slightly clearly directly likely most probably now still
-    also fully precisely number mark marked labeled labelled position setting mode dem der den
+    also only fully precisely number mark marked labeled labelled position setting mode dem der den
     el la le los de"""
 )
 LINKS = words(
@@ -99,12 +100,12 @@ BOUNDS = words(
     """past above below beyond under over before after from between toward towards least < > ≤
     ≥ than approaching short shy zwischen über unter entre tra между"""
 )
-NOT_QUITE = words("half halfway partially partly semi it turn")  # "half open", "turn it on"
+NOT_QUITE = words("half halfway partially partly semi almost nearly it")  # "turn it on"
 STATE_LINKS = words("been toward towards")
 # What follows these is a name, an operand or a limit.
 NAMING = words(
-    """class cl model type no # step figure fig image photo en din iso ip version series by per
-    x × ÷ + / ± plus minus times add adding adds within out klasse classe clase класс"""
+    """class cl model type no # step figure fig image photo version series by per
+    x × ÷ + / ± plus minus times add adding adds within out klasse classe clase класс bis till до"""
 )
 PREPOSITIONS = words("on at of to from in using by along against given aligned auf der sur en на")
 INSTRUMENTS = words("gauge gauges meter dial sensor instrument scale indicator")
@@ -116,6 +117,10 @@ ENDS = words("top bottom upper lower first last start")  # "the top of", "the up
 WHICH_SCALE = words(
     "outer inner top bottom black red blue upper lower main primary secondary weighing"
 )
+SECOND_POINTERS = words("set drag memory telltale peak")  # "the set pointer" gives no reading
+SURROUNDINGS = words("image photo picture glass glare reflection lighting background")
+PRESENTS = words("shows show depicts displays indicates suggests says contains of a an :")
+SPEAKERS = words("i we that this which")
 COUNTS = words("one two three four five six seven eight nine few first second third fourth")
 STEPS = words("each every tick ticks mark marks division divisions increment interval line")
 SCALES = words("scale range skala échelle escala scala")
@@ -132,12 +137,15 @@ COUNTED = words(
     graduations increment increments interval intervals step steps segments notch notches lines
     parts spaces needle needles pointer pointers hands scale scales dial dials gauges screws
     digits decimal decimals numbers positions o'clock oclock clockwise counterclockwise angle
-    sweep arc sure certain confident confidence accuracy accurate per each full max maximum min
+    sweep arc sure certain confident confidence accuracy accurate per each max maximum min
     minimum range diameter across wide would model pixels teilstrich teilstriche strich striche
     divisiones"""
 )
 NO_READING_AFTER = {
     "of": words("way full scale range span dial distance max maximum ticks marks divisions"),
+    **dict.fromkeys(["left", "right"], words("of")),
+    "to": words("left right"),
+    "full": words("scale range deflection"),
     "from": words("vertical horizontal top start zero"),
     "is": words("at on located printed max maximum min minimum highest lowest top end start"),
     "being": words("max maximum min minimum highest lowest nearest"),
@@ -171,7 +179,7 @@ GLOSSARY = {
         "accuracy": "精度 准确度 误差",
         "confidence": "置信度",
         "therefore": "因此 所以 综上 したがって",
-        "not": "不是 而非",
+        "not": "不是 而非 没有 并非 不在 未",
         "cannot read": "无法 不能 看不清 読み取れません できません",
         "minus": "零下 负 マイナス",
         "step": "第 步骤",
