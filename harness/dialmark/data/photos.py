@@ -62,7 +62,8 @@ class Photo:
 
     name: str  # for messages
     data: bytes = field(repr=False)
-    digest: str
+    content: str  # a hash of the bytes and the box
+    digest: str  # and of the final size too
     original_size: Size  # upright
     box: Box  # the part to send
     scaled_size: Size  # of that part
@@ -148,9 +149,9 @@ def open_photo(source: Path | bytes, box: Box | None = None, max_side: int = MAX
         and min(size) >= MIN_SIDE
         and (len(data) <= MAX_SENT_BYTES or _picture_bytes(data, name) <= MAX_SENT_BYTES)
     )
-    digest = hashlib.sha256(data)
-    digest.update(repr((part, size)).encode())
-    return Photo(name, data, digest.hexdigest()[:32], upright, part, size, orientation, fits)
+    content = hashlib.sha256(hashlib.sha256(data).digest() + repr(part).encode()).hexdigest()[:32]
+    digest = hashlib.sha256(f"{content}{size}".encode()).hexdigest()[:32]
+    return Photo(name, data, content, digest, upright, part, size, orientation, fits)
 
 
 def _short_name(path: Path) -> str:
