@@ -1,5 +1,6 @@
 """`bench score`: metrics, intervals and ranks from stored replies."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -107,4 +108,5 @@ def score(
         print_scores(scores, metrics)
     else:
         click.echo(exports.render(scores, format, metrics), nl=False)
+    gc.freeze()  # or Python looks through every sample again on its way out
     sys.exit(0 if scores.complete else 1)

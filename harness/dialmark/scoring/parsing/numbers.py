@@ -12,8 +12,9 @@ _PARTS = {"a half": 0.5, "1/2": 0.5, "a quarter": 0.25, "three quarters": 0.75}
 _ANY_WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 
 _WORD_START = "|".join(sorted({word[:3] for word in _WORDS}))  # fails sooner than all the words
+_INITIALS = "".join(sorted({word[0] for word in _WORDS}))
 NUMBER = re.compile(
-    rf"""(?<![a-z\d_^])(?=[\d.]|{_WORD_START})
+    rf"""(?=(?-i:[\d.{_INITIALS}{_INITIALS.upper()}]))(?<![a-z\d_^])(?=[\d.]|{_WORD_START})
     (?: (?P<figures>
           (?<!\d\ )[1-9](?:\d\d(?=\ 0)|\d?)(?:\ \d{{3}})++(?:[.,]\d++)?(?!\d|\ \d)
         | \d++(?:[.,']\d++)*+
