@@ -63,6 +63,7 @@ def test_a_batch_writes_what_generate_writes_for_each_call_alone(name, tmp_path,
     row = load_catalog()["paligemma-3b"].row["settings"] if name == "paligemma" else {}
     sizes, generate = [], batching.Batcher._generate
     monkeypatch.setattr(batching, "GATHERING_SECONDS", 0.2)
+    monkeypatch.setattr(batching, "LENGTH_RATIO", 10)
     monkeypatch.setattr(
         batching.Batcher,
         "_generate",

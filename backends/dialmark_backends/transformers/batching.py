@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 GATHERING_SECONDS = 0.02  # calls that were sent together arrive within this time of each other
-LENGTH_RATIO = 1.5  # padding costs as much as text, so prompts further apart don't share a batch
+LENGTH_RATIO = 1.2  # padding costs as much as text, so prompts further apart don't share a batch
 
 
 @dataclass
