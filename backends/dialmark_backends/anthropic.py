@@ -4,9 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dialmark.backend import BackendError, Outcomes, Reply, Request, Settings, Stop, TryAgain
+from dialmark.backend import (
+    BackendError,
+    ModelFailed,
+    Outcomes,
+    Reply,
+    Request,
+    Settings,
+    Stop,
+    TryAgain,
+)
 from dialmark_backends.remote.base import JSON, PHOTO, REASONING_TOKENS
-from dialmark_backends.remote.sdk import SdkBackend
+from dialmark_backends.remote.sdk import CANCELLED, SdkBackend
 
 STOPS: dict[str, Stop] = {
     "max_tokens": "length",
@@ -26,6 +35,11 @@ class AnthropicBackend(SdkBackend):
     def defaults(self) -> Settings:
         # The API takes no temperature, and `max_tokens` includes thinking.
         return self.accepted({"max_tokens": REASONING_TOKENS, "reasoning_effort": None})
+
+    def obstacle(self) -> str | None:
+        if self.settings.get("max_tokens") is None:
+            return "Anthropic requires max_tokens: give it a number"
+        return super().obstacle()
 
     def base_url(self) -> str:
         return os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
@@ -70,13 +84,12 @@ class AnthropicBackend(SdkBackend):
             )
         return str(batch.id)
 
-    async def collect(self, batch: str) -> Outcomes | BackendError | None:
+    async def batch_outcomes(self, batch: str) -> Outcomes | None:
         batches = self.client.messages.batches
-        with self.typed_errors():
-            if (await batches.retrieve(batch)).processing_status != "ended":
-                return None
-            rows = await batches.results(batch)
-            return {row.custom_id: self._batch_outcome(row.result) async for row in rows}
+        if (await batches.retrieve(batch)).processing_status != "ended":
+            return None
+        rows = await batches.results(batch)
+        return {row.custom_id: self._batch_outcome(row.result) async for row in rows}
 
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         found = []
@@ -88,6 +101,8 @@ class AnthropicBackend(SdkBackend):
         return found
 
     def _batch_outcome(self, result: Any) -> Reply | BackendError:
+        if result.type == "canceled":
+            return ModelFailed(CANCELLED)
         if result.type not in ("succeeded", "errored"):
             return TryAgain(f"the request was {result.type} in its batch")
         body = result.message if result.type == "succeeded" else result.error

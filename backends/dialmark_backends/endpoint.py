@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from dialmark.backend import Settings
+from dialmark.backend import LOOPBACK, InputError, Model, Settings
 from dialmark_backends.remote.base import CONNECT_SECONDS, JSON, PLAIN_TOKENS, Response
 from dialmark_backends.remote.chat import ChatBackend
 
@@ -20,6 +20,13 @@ OPTIONAL = (
 
 class EndpointBackend(ChatBackend):
     _session: "ClientSession | None" = None
+
+    def __init__(self, model: Model, overrides: Settings | None = None) -> None:
+        super().__init__(model, overrides)
+        variable = str(self.settings.get("api_key_env") or "UNSET")
+        if variable not in os.environ and not re.fullmatch(r"[A-Z][A-Z_]*\d*", variable):
+            # Before anything is shown or stored, since this is likely to be the key itself.
+            raise InputError("api_key_env takes the name of a variable, such as MY_KEY, not a key.")
 
     def defaults(self) -> Settings:
         sampling = {"temperature": 0, "max_tokens": PLAIN_TOKENS} | dict.fromkeys(OPTIONAL)
@@ -40,8 +47,7 @@ class EndpointBackend(ChatBackend):
         if not self.base_url():
             return "name its server too, as in endpoint:llava@http://127.0.0.1:8000/v1"
         if self.settings.get("api_key_env") and not self.key():
-            # The value is not repeated: it may be the key itself.
-            return "api_key_env must be the name of an environment variable that is set"
+            return f"set {self.settings['api_key_env']}"
         return super().obstacle()
 
     async def open(self) -> None:
@@ -51,7 +57,7 @@ class EndpointBackend(ChatBackend):
 
         self._url = f"{self.server()}/chat/completions"
         url = urlsplit(self._url)
-        direct = url.hostname in ("127.0.0.1", "localhost", "::1") or proxy_bypass(url.netloc)
+        direct = url.hostname in LOOPBACK or proxy_bypass(url.netloc)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             headers=JSON | ({"Authorization": f"Bearer {self.key()}"} if self.key() else {}),
@@ -72,7 +78,5 @@ class EndpointBackend(ChatBackend):
         try:
             async with self._session.post(self._url, data=content, allow_redirects=False) as got:
                 return got.status, got.headers, await got.read()
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise self.no_response(error, connected=False) from None
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self.no_response(error, connected=True) from None
+            raise self.no_response(error) from None

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dialmark.backend import BackendError, ModelFailed, Outcomes, Request, Settings
+from dialmark.backend import BackendError, ModelFailed, Outcomes, Reply, Request, Settings
 from dialmark_backends.remote.base import PLAIN_TOKENS, REASONING_TOKENS
 from dialmark_backends.remote.chat import ChatBackend
-from dialmark_backends.remote.sdk import SdkBackend
+from dialmark_backends.remote.sdk import CANCELLED, SdkBackend
 
 # These think before they answer, and reject a temperature unless their effort is "none".
 REASONING = re.compile(r"(ft:)?(o\d|gpt-([5-9]|\d\d)(?!.*chat))")
@@ -64,25 +64,27 @@ class OpenAIBackend(ChatBackend, SdkBackend):
             )
         return str(batch.id)
 
-    async def collect(self, batch: str) -> Outcomes | BackendError | None:
-        with self.typed_errors():
-            state = await self.client.batches.retrieve(batch)
-            if state.status == "failed":
-                errors = state.errors.data if state.errors else None
-                return ModelFailed(f"the batch failed: {errors[0].message if errors else batch}")
-            # An expired or cancelled batch still holds the replies that were paid for.
-            if state.status not in ("completed", "expired", "cancelled"):
-                return None
-            files = filter(None, (state.output_file_id, state.error_file_id))
-            contents = [(await self.client.files.content(file)).content for file in files]
-        outcomes = {}
-        for line in b"\n".join(contents).splitlines():
-            if isinstance(row := self.decode(line), dict):
+    async def batch_outcomes(self, batch: str) -> Outcomes | BackendError | None:
+        state = await self.client.batches.retrieve(batch)
+        if state.status == "failed":
+            errors = state.errors.data if state.errors else None
+            return ModelFailed(f"its batch failed: {errors[0].message if errors else batch}")
+        # An expired or cancelled batch still holds the replies that were paid for.
+        if state.status not in ("completed", "expired", "cancelled"):
+            return None
+        outcomes: dict[str, Reply | BackendError] = {}
+        for file in filter(None, (state.output_file_id, state.error_file_id)):
+            for line in filter(None, (await self.client.files.content(file)).content.splitlines()):
+                row = self.decode(line)
                 response = row.get("response") or {"status_code": 200, "body": row}
                 outcomes[row["custom_id"]] = self.outcome(
                     response["status_code"], {}, response["body"]
                 )
-        return outcomes
+        if state.status != "cancelled":
+            return outcomes
+        cancelled = ModelFailed(CANCELLED)
+        kept = {id: reply for id, reply in outcomes.items() if isinstance(reply, Reply)}
+        return {**kept, "the others": cancelled} if kept else cancelled
 
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         found = []

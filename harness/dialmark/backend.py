@@ -9,10 +9,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 
+from dialmark.errors import InputError as InputError
 from dialmark.errors import install_hint as install_hint
 
 Stop = Literal["stop", "length", "refusal"]
 Settings = dict[str, Any]
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,11 @@ class Backend(ABC):
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:
         self.model = model
         self.settings = self.defaults() | (overrides or {})
+
+    def sent_settings(self) -> Settings:
+        """Those that can change a reply. They are recorded, and are part of each reply's key."""
+        given = self.settings.items()
+        return {k: v for k, v in given if v is not None and k not in self.operational}
 
     def defaults(self) -> Settings:
         """Every setting that this model takes. One whose value is None is not sent."""

@@ -1,4 +1,5 @@
 import pytest
+from aiohttp import web
 
 from dialmark_backends.anthropic import AnthropicBackend
 from dialmark_backends.openai import OpenAIBackend
@@ -50,3 +51,34 @@ def test_after_quitting_the_open_batch_is_collected(
     server.batches_finish = True
     assert run(model, batch=batch_again).complete
     assert len(server.batches) == 1 and len(server.seen) == 12
+
+
+def test_a_refused_batch_blocks_neither_other_models_nor_the_next_run(server, run, model):
+    other = "claude-haiku-5.5" if model.startswith("openai") else "gpt-6-luna"
+    server.batch_fault = lambda path: (
+        error(404)
+        if ("messages" in path) == ("claude" in model) and "content" not in path
+        else None
+    )
+    done = run([model, other], batch=True, budget=0.11)
+    assert "batch was refused" in done.planned[0].problem and done.planned[1].problem is None
+    assert run(model).complete
+
+
+def test_a_proxys_page_while_polling_is_retried(server, run, model):
+    pages = [web.Response(text="<html>", content_type="text/html")]
+    server.batch_fault = lambda path: pages.pop() if pages and path.endswith("batch-0") else None
+    assert run(model, batch=True).complete and not pages and len(server.batches) == 1
+
+
+def test_a_batch_whose_results_are_gone_is_given_up(server, run, model):
+    server.batch_fault = lambda path: error(404) if path.endswith("content") else None
+    assert "no longer has batch" in run(model, batch=True).planned[0].problem
+    assert run(model).complete
+
+
+def test_a_cancelled_batch_keeps_its_replies_and_is_not_submitted_again(server, run, model):
+    server.cancel_after = 5
+    done = run(model, batch=True)
+    assert "cancelled" in done.planned[0].problem and len(server.batches) == 1
+    assert (done.scores.samples()["status"] == "ok").sum() == 5

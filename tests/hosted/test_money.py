@@ -37,6 +37,18 @@ def test_a_budget_holds_when_calls_cost_more_than_expected(server, run, many):
     assert len(server.seen) == 4  # at $0.101 each
 
 
+def test_replies_without_token_counts_use_up_the_budget_for_good(server, run):
+    server.edit = lambda reply: reply.pop("usage")
+    for _ in range(2):
+        run("openai:gpt-4o", budget=0.05)
+        assert len(server.seen) == 3
+
+
+def test_a_tuned_model_is_estimated_like_its_base(server, run):
+    done = run("openai:gpt-4o-mini,openai:gpt-4o-mini-2024-07-18", dry_run=True)
+    assert done.planned[0].estimated_cost == done.planned[1].estimated_cost > 0.08
+
+
 def test_a_budget_refuses_an_unknown_price_and_takes_the_users_own(server, run, tmp_path):
     with pytest.raises(dialmark.InputError, match="price is unknown"):
         run("openai:mystery", budget=1)
@@ -64,9 +76,10 @@ def test_a_named_model_asks_only_above_a_dollar(server, run, many):
     assert len(server.seen) == 2
 
 
-def test_a_run_that_was_expected_to_be_cheap_stops_when_it_is_not(server, run, many):
-    server.tokens = (100_000, 100)
-    done = run("openai:gpt-4o", dataset=many, concurrency=1)
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_run_that_was_expected_to_be_cheap_stops_when_it_is_not(server, run, batch):
+    server.tokens = (1000, 16_000)
+    done = run("gpt-6.3-astra", batch=batch)
     assert "--yes" in done.planned[0].problem and done.planned[0].spent <= 2
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from dialmark.backend import TryAgain
+from dialmark.backend import ModelFailed, TryAgain
 from dialmark.running.asking import SPARE_CHAINS
 from dialmark.running.pacing import MOST, START, Pacer
 from dialmark.running.retrying import Retries
@@ -108,6 +108,13 @@ def test_stays_near_a_servers_limit_without_hammering_it(rule, latency, rate):
     seconds, rejected, _ = simulate(rule(), lambda busy: latency)
     print(f"{2000 / seconds / rate:.0%} of the limit, {rejected:.0%} rejected")
     assert 2000 / seconds > 0.8 * rate and rejected < 0.25
+
+
+def test_a_server_that_turns_everything_away_is_given_up_on():
+    times = []
+    with pytest.raises(ModelFailed, match="every call fails"):
+        simulate(lambda now, in_flight: times.append(now), lambda busy: 1)
+    assert max(times) < 100
 
 
 def test_rises_quickly():

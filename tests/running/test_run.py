@@ -4,15 +4,23 @@ import asyncio
 import csv
 import json
 import random
+import re
 import shutil
+from dataclasses import dataclass
 from io import BytesIO
+from threading import Lock
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 import dialmark
+from dialmark.running.functions import FunctionBackend, function_model
 from support.commands import bench
-from support.gauges import right_answer, write_dataset
+from support.gauges import number_of, right_answer, write_dataset
+from support.server import error
 
 
 def results(run):
@@ -64,7 +72,7 @@ def test_a_finished_run_asks_nothing_and_needs_no_key(server, run, monkeypatch):
 def test_whatever_could_change_a_reply_is_asked_again_as_a_separate_result(server, run, change):
     run(server.model())
     server.seen.clear()
-    assert len(results(run(server.model(), **change))) == 2
+    assert [result["complete"] for result in results(run(server.model(), **change))] == [True] * 2
     assert len(server.seen) >= 11
 
 
@@ -98,6 +106,13 @@ def test_a_larger_limit_extends_and_a_smaller_one_loses_nothing(server, run):
         (result,) = results(run(server.model(), limit=limit))
         counted = sum(result[kind]["n"] for kind in ("continuous", "discrete") if result[kind])
         assert counted == len(server.seen) == expected
+
+
+def test_a_smaller_limit_does_not_hide_errors(server, run):
+    server.fault = lambda seen: error(400) if number_of(seen.photo) < 3 else None
+    run(server.model())
+    (result,) = results(run(server.model(), limit=1, seed=1))
+    assert not result["complete"] and result["continuous"]["errors"] == 3
 
 
 def test_datasets_with_one_name_never_merge_but_a_moved_one_stays_itself(
@@ -168,6 +183,28 @@ def test_a_function_is_asked_again_when_it_changes_and_not_when_it_counts(run):
     assert len(results(run(reader))) == 2 and len(calls) == 24
 
 
+@dataclass(slots=True)
+class Threshold:
+    level: int
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Threshold,
+        lambda n: SimpleNamespace(n=n),
+        lambda n: re.compile("a" * n),
+        np.ones,
+        lambda n: pd.DataFrame({"a": [n], "b": ["x"]}),
+    ],
+)
+def test_a_functions_revision_follows_the_data_that_it_holds(make):
+    def revision(data, lock):
+        return FunctionBackend(function_model(lambda photo, prompt: (data, lock))).revision()
+
+    assert revision(make(1), Lock()) == revision(make(1), Lock()) != revision(make(2), Lock())
+
+
 def test_a_functions_exception_is_an_error_and_never_a_reply(run):
     def reader(photo, prompt):
         raise ValueError("5 bar")
@@ -201,6 +238,11 @@ def test_a_users_folder_is_not_overwritten(server, run, gauges):
         (["--models", "endpoint:m@http://me:pw@127.0.0.1/v1"], "api_key_env"),
         (["--models", "endpoint:m@http://127.0.0.1:1/v1", "--set", "temprature=1"], "temperature"),
         (["--models", "endpoint:m@http://127.0.0.1:1/v1", "--constrain"], "leave out --constrain"),
+        (
+            ["--models", "endpoint:m@http://127.0.0.1:1/v1", "--set", "api_key_env=sk-1a"],
+            "not a key",
+        ),
+        (["--models", "endpoint:m@http://127.0.0.1:1/v1", "--set", "max_tokens=2k"], "max_tokens"),
         (["--models", "geometry", "--repeats", "0"], "--repeats must be"),
         (["--models", "geometry", "--hints", "value"], "range, unit, states"),
     ],

@@ -46,6 +46,8 @@ class ModelServer:
         self.batches = {}
         self.batches_finish = True
         self.after_submit = lambda: None  # may return a fault, though the batch was made
+        self.batch_fault = lambda path: None
+        self.cancel_after = None  # this many requests of a batch
         self._files = {}
 
     def __enter__(self):
@@ -68,7 +70,12 @@ class ModelServer:
         return [seen for seen in self.seen if seen.answered]
 
     async def _start(self):
-        app = web.Application(client_max_size=2**30)
+        @web.middleware
+        async def batch_faults(request, handler):
+            fault = None if handler == self._call else self.batch_fault(request.path)
+            return await handler(request) if fault is None else fault
+
+        app = web.Application(client_max_size=2**30, middlewares=[batch_faults])
         app.add_routes(
             [
                 web.post("/v1/chat/completions", self._call),
@@ -147,6 +154,11 @@ class ModelServer:
             json.loads(line) for line in self._files[body["input_file_id"]].splitlines()
         ]
         rows = [self._batch_row(request.path, entry) for entry in reversed(entries)]
+        if self.cancel_after:
+            cancelled = {"result": {"type": "canceled"}, "error": {"code": "batch_cancelled"}}
+            rows[self.cancel_after :] = [
+                {"custom_id": row["custom_id"], **cancelled} for row in rows[self.cancel_after :]
+            ]
         failed = [row for row in rows if row.get("response", {}).get("status_code", 200) != 200]
         for name, part in (("out", [r for r in rows if r not in failed]), ("errors", failed)):
             self._files[f"{id}-{name}"] = "".join(json.dumps(row) + "\n" for row in part).encode()
@@ -182,7 +194,9 @@ class ModelServer:
         return {
             "id": id,
             "created_at": int(time.time()),
-            "status": "completed" if done else "in_progress",
+            "status": ("cancelled" if self.cancel_after else "completed")
+            if done
+            else "in_progress",
             "request_counts": {"total": size},
             "output_file_id": f"{id}-out",
             "error_file_id": f"{id}-errors",

@@ -5,13 +5,23 @@ import os
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
 import pybase64
 
-from dialmark.backend import Backend, BackendError, ModelFailed, Reply, Request, Settings, TryAgain
+from dialmark.backend import (
+    Backend,
+    BackendError,
+    InputError,
+    Model,
+    ModelFailed,
+    Reply,
+    Request,
+    Settings,
+    TryAgain,
+)
 from dialmark_backends.remote.faults import fault
 
 PHOTO = "\0photo\0"  # stands for the base64 text in a body, so that no encoder has to scan it
@@ -24,6 +34,15 @@ FIRST_CONTACT_SECONDS = 3
 Response = tuple[int, Mapping[str, str], bytes]
 
 
+class Numbers(msgspec.Struct):
+    """The settings that we compute with. The server judges the others."""
+
+    timeout: Annotated[float, msgspec.Meta(gt=0)]
+    max_tokens: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    temperature: Annotated[float, msgspec.Meta(ge=0)] | None = None
+    seed: int | None = None
+
+
 class RemoteBackend(Backend):
     local = False
     operational = frozenset({"timeout", "api_key_env"})
@@ -31,6 +50,13 @@ class RemoteBackend(Backend):
 
     _first_call: float | None = None
     _reached = False
+
+    def __init__(self, model: Model, overrides: Settings | None = None) -> None:
+        super().__init__(model, overrides)
+        try:
+            msgspec.convert(self.settings, Numbers)
+        except msgspec.ValidationError as error:
+            raise InputError(f"A setting of {model.name} is wrong: {error}.") from error
 
     @abstractmethod
     def base_url(self) -> str: ...
@@ -101,10 +127,16 @@ class RemoteBackend(Backend):
         except (LookupError, TypeError, AttributeError, ValueError):
             return TryAgain(f"the response holds no reply: {str(body)[:200]}", billed=True)
 
-    def no_response(self, error: BaseException, connected: bool) -> BackendError:
+    def no_response(self, error: BaseException) -> BackendError:
         """The error for a call that got no HTTP status."""
+        from aiohttp import ClientConnectorError, ConnectionTimeoutError
+
+        unreached = (ClientConnectorError, ConnectionTimeoutError)
+        # An SDK and its transport each wrap the error, and call a refused connection a timeout.
+        while error.__cause__ and not isinstance(error, unreached):
+            error = error.__cause__
         reason = self.redact(str(error)) or type(error).__name__
-        if connected:
+        if not isinstance(error, unreached):
             return TryAgain(f"no response from {self.server()}: {reason}", billed=True)
         trying = time.monotonic() - (self._first_call or time.monotonic())
         if self._reached or trying < FIRST_CONTACT_SECONDS:

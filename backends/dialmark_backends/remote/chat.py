@@ -8,11 +8,7 @@ from dialmark_backends.remote.base import PHOTO, RemoteBackend
 
 class ChatBackend(RemoteBackend):
     def body(self, request: Request) -> dict[str, Any]:
-        sent = {
-            name: value
-            for name, value in self.settings.items()
-            if value is not None and name not in self.operational
-        }
+        sent = self.sent_settings()
         if "seed" in sent:
             sent["seed"] += request.repeat  # or every repeat would be the same
         image = {"url": f"data:image/jpeg;base64,{PHOTO}"}

@@ -10,7 +10,9 @@ from typing import Any
 from dialmark.backend import BackendError, ModelFailed, Reply, RequestFailed, TryAgain
 
 NO_CREDIT = re.compile(
-    r"insufficient_quota|credit.balance|spend.limit|usage.limits?|billing_(error|hard_limit)", re.I
+    r"insufficient_quota|credit.balance|spend.limit|usage.limits?|billing_(error|hard_limit)"
+    r"|PerDay",
+    re.I,
 )
 BAD_KEY = re.compile(r"api.key.(not.valid|invalid|expired)|invalid_api_key|authentication_e", re.I)
 NO_MODEL = re.compile(r"model_not_found")

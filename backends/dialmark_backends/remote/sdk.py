@@ -1,12 +1,15 @@
 """Calling through an official SDK. Both are generated alike, so one adapter serves the two."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, ClassVar
 
-from dialmark.backend import BackendError, RequestFailed
+from dialmark.backend import BackendError, ModelFailed, Outcomes, RequestFailed, TryAgain
 from dialmark_backends.remote.base import CONNECT_SECONDS, JSON, RemoteBackend, Response
+
+CANCELLED = "its batch was cancelled. The next run asks for the replies that are missing."
 
 
 class SdkBackend(RemoteBackend):
@@ -42,31 +45,39 @@ class SdkBackend(RemoteBackend):
         except self.sdk.APIStatusError as error:
             response = error.response
         except self.sdk.APIConnectionError as error:
-            raise self._lost(error) from None
+            raise self.no_response(error) from None
         return response.status_code, response.headers, response.content
 
+    async def collect(self, batch: str) -> Outcomes | BackendError | None:
+        try:
+            with self.typed_errors(self.sdk.NotFoundError):
+                return await self.batch_outcomes(batch)
+        except self.sdk.NotFoundError:
+            return ModelFailed(
+                f"the provider no longer has batch {batch} or its results. "
+                "The next run asks for those replies again."
+            )
+
+    @abstractmethod
+    async def batch_outcomes(self, batch: str) -> Outcomes | BackendError | None:
+        """`collect`, with the SDK's own exceptions."""
+
     @contextmanager
-    def typed_errors(self) -> Iterator[None]:
+    def typed_errors(self, *but: type[Exception]) -> Iterator[None]:
         """Turn the SDK's exceptions into the contract's."""
         from httpx2 import TransportError
 
         try:
             yield
+        except but:
+            raise
         except self.sdk.APIStatusError as error:
             response = error.response
             body = self.decode(response.content)
             outcome = self.outcome(response.status_code, response.headers, body)
             raise outcome if isinstance(outcome, BackendError) else RequestFailed(body) from None
         except (self.sdk.APIConnectionError, TransportError) as error:
-            raise self._lost(error) from None
-
-    def _lost(self, error: BaseException) -> BackendError:
-        from aiohttp import ClientConnectorError, ConnectionTimeoutError
-
-        # The SDK and its transport each wrap the error, and call a refused connection a timeout.
-        while error.__cause__ and not isinstance(
-            error, ClientConnectorError | ConnectionTimeoutError
-        ):
-            error = error.__cause__
-        unreached = isinstance(error, ClientConnectorError | ConnectionTimeoutError)
-        return self.no_response(error, connected=not unreached)
+            raise self.no_response(error) from None
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            # The SDKs don't validate responses, so a proxy's page fails only when it is used.
+            raise TryAgain(f"the response is not what the batch API sends ({error})") from None

@@ -13,7 +13,7 @@ from dialmark.api.arguments import ModelName, listed, prompts_named
 from dialmark.data.photo_files import photos_under
 from dialmark.data.photos import MAX_SIDE
 from dialmark.data.samples import Dataset, Sample
-from dialmark.data.writing import write_new
+from dialmark.data.writing import write_new, write_new_csv
 from dialmark.errors import InputError
 from dialmark.running.options import Options
 from dialmark.running.session import Session, ask_models
@@ -73,6 +73,7 @@ def ask(
     prompt: str | Path | Iterable[str | Path] = "htp",
     *,
     question: str | None = None,
+    out: str | Path | None = None,
     pictures: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     constrain: bool = False,
@@ -83,7 +84,11 @@ def ask(
     catalog: str | Path | None = None,
     quiet: bool = False,
 ) -> Readings:
-    """What `bench ask` does. `photos` are files, or folders to search."""
+    """What `bench ask` does. `photos` are files, or folders to search; `out` is a new CSV file."""
+    if out:  # before anything is paid for
+        if Path(out).exists():
+            raise InputError(f"{out} exists. Choose a new name for --out.")
+        Path(out).parent.mkdir(parents=True, exist_ok=True)
     dataset = _unlabelled([photos] if isinstance(photos, str | Path) else photos, question)
     names: list[ModelName] = listed(models)
     prompts = prompts_named(prompt)
@@ -97,21 +102,24 @@ def ask(
         catalog=catalog,
         quiet=quiet,
     )
-    # Replies wait in the cache until all are in, so that an interrupted command resumes.
-    files = [str(Path(sample.image).resolve()) for sample in dataset.samples]
-    name = digest(ascii((files, [str(n) for n in names if not callable(n)], bool(pictures))))
+    # Replies wait in the cache until all are delivered, so that an interrupted command resumes.
+    homes = sorted({str(Path(sample.image).resolve().parent) for sample in dataset.samples})
+    name = digest(ascii((homes[:1], [str(n) for n in names if not callable(n)], bool(pictures))))
     folder = OutputFolder(user_cache_path("dialmark") / "ask" / name)
     with ask_models(names, prompts, dataset, dataset, folder, options) as session:
-        readings = tuple(_readings(session, folder))
+        unreadable = session.shelf.bad_rows
+        left_out = (
+            Reading(row.origin, "", "", Answer("error"), (), row.problem) for row in unreadable
+        )
+        readings = (*_readings(session, folder), *left_out)
+        if out:
+            write_new_csv(Path(out), COLUMNS, (reading.cells() for reading in readings))
         if pictures:
             _save_pictures(session, folder, Path(pictures))
-    unreadable = session.shelf.bad_rows
     answered = not any(reading.error for reading in readings)
-    if answered and not unreadable:
+    if answered:
         shutil.rmtree(folder.path, ignore_errors=True)
-    left_out = tuple(Reading(r.origin, "", "", Answer("error"), (), r.problem) for r in unreadable)
-    skipped = any(skip.named for skip in session.plan.skips)
-    return Readings(readings + left_out, answered and not unreadable and not skipped)
+    return Readings(readings, answered and not any(skip.named for skip in session.plan.skips))
 
 
 def _unlabelled(paths: Iterable[str | Path], question: str | None) -> Dataset:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dialmark.cli.model_options import asking_options, choosing_options
-from dialmark.errors import InputError
 
 if TYPE_CHECKING:
     from dialmark.api.ask import Reading
@@ -34,19 +33,13 @@ def ask(form: str, out: Path | None, **arguments: Any) -> None:
     PHOTOS are files or folders. Shows each prompt, raw reply and parsed answer, or writes CSV.
     """
     from dialmark.api import ask as api
-    from dialmark.data.writing import write_csv, write_new_csv
+    from dialmark.data.writing import write_csv
 
-    if out:  # before anything is paid for
-        if out.exists():
-            raise InputError(f"{out} exists. Choose a new name for --out.")
-        out.parent.mkdir(parents=True, exist_ok=True)
-    found = api.ask(**arguments)
-    rows = (reading.cells() for reading in found.readings)
+    found = api.ask(out=out, **arguments)
     if out:
-        write_new_csv(out, api.COLUMNS, rows)
         click.echo(f"Wrote {out}", err=True)
     elif form == "csv":
-        write_csv(sys.stdout, api.COLUMNS, rows)
+        write_csv(sys.stdout, api.COLUMNS, (reading.cells() for reading in found.readings))
     else:
         shown: set[str] = set()
         for reading in found.readings:

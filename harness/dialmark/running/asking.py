@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from typing import Protocol
 from weakref import WeakValueDictionary
@@ -35,28 +35,29 @@ class Asker:
         self._pacer = pacer
         self._retries = Retries(self._job.tally)
         self._failure: ModelFailed | None = None
+        self._running: set[asyncio.Task[None]] = set()
+        self._in_flight: set[object] = set()
         self._first_call = asyncio.Lock()
         # Chains can share a call, as when two prompts begin alike. It is made once.
         self._making: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def run(self) -> None:
         """When the model fails no more is sent, but calls in flight are awaited: they are paid."""
-        running: set[asyncio.Task[None]] = set()
         room = asyncio.Event()
 
         def finished(task: asyncio.Task[None]) -> None:
-            running.discard(task)
+            self._running.discard(task)
             room.set()
 
         async with asyncio.TaskGroup() as group:
             for chain in self._job.pending:
-                while len(running) >= self._width():
+                while len(self._running) >= self._width():
                     room.clear()
                     await room.wait()
                 if self._failure:
                     break
                 task = group.create_task(self._finish(chain))
-                running.add(task)
+                self._running.add(task)
                 task.add_done_callback(finished)
         if self._failure:
             raise self._failure
@@ -67,11 +68,13 @@ class Asker:
     async def _finish(self, chain: Chain) -> None:
         photo = b""
         while step := self._job.replies.follow(chain)[1]:
+            if self._failure:
+                return
             try:
                 photo = photo or await self._calls.photo(chain)
                 async with self._making.setdefault(step.key, asyncio.Lock()):
                     if step.key not in self._job.replies.replies:
-                        await self._retries.call(partial(self._learn_the_price, chain, step, photo))
+                        await self._retries.call(partial(self._in_turn, chain, step, photo))
             except RequestFailed as error:
                 self._calls.store_error(step.key, error)
                 break
@@ -80,7 +83,7 @@ class Asker:
                 return
         self._job.tally.done += 1
 
-    async def _learn_the_price(self, chain: Chain, step: Step, photo: bytes) -> None:
+    async def _in_turn(self, chain: Chain, step: Step, photo: bytes) -> None:
         """Under a budget one call goes first, in case the provider counts more than we expect."""
         calls = self._calls
         if calls.budget.strict and self._job.prices.billed and calls.dearest is None:
@@ -90,44 +93,41 @@ class Asker:
         return await self._attempt(chain, step, photo)
 
     async def _attempt(self, chain: Chain, step: Step, photo: bytes) -> None:
-        budget = self._calls.budget
-        async with self._slot():
-            deposit = self._calls.deposit(chain, step)
+        calls, budget = self._calls, self._calls.budget
+        async with self._pacer.slot() if self._pacer else nullcontext():
+            deposit = calls.deposit(chain, step)
             await budget.wait_for(deposit)
-            if self._failure:
-                raise ModelFailed(str(self._failure))
             budget.hold(deposit)
-            cost: float | None = 0
+            cost = 0.0
             try:
-                reply, seconds = await self._ask(self._calls.request(chain, step, photo))
-                cost = self._calls.store(step.key, reply, seconds, batch=False)
+                reply, seconds = await self._ask(calls.request(chain, step, photo))
+                cost = calls.store(step.key, reply, seconds, deposit)
             except TryAgain as fault:
-                cost = None if fault.billed and budget.strict else 0
-                raise
+                cost = deposit if fault.billed and budget.strict else 0
+                raise self._failure or fault from None
             finally:
-                budget.settle(deposit, deposit if cost is None else cost)
+                budget.settle(deposit, cost)
         if reply.picture:
-            self._calls.store_picture(chain, reply.picture)
+            calls.store_picture(chain, reply.picture)
 
     async def _ask(self, request: Request) -> tuple[Reply, float]:
         started = time.monotonic()
+        self._in_flight.add(asyncio.current_task())
         try:
             reply = checked(await self._host.ask(request))
         except Exception as error:
             fault = typed(error)
             if self._pacer and isinstance(fault, TryAgain) and fault.overloaded:
                 self._pacer.turned_away()
-            if isinstance(fault, ModelFailed):
-                self._stop(fault)  # before this slot goes to the next call
             raise fault from None
+        finally:
+            self._in_flight.remove(asyncio.current_task())
         seconds = time.monotonic() - started
         if self._pacer:
             self._pacer.answered(seconds)
         return reply, seconds
 
-    def _slot(self) -> AbstractAsyncContextManager[None]:
-        return self._pacer.slot() if self._pacer and not self._failure else nullcontext()
-
     def _stop(self, failure: ModelFailed) -> None:
         self._failure = self._failure or failure
-        self._retries.stopped.set()
+        for task in self._running - self._in_flight:
+            task.cancel()

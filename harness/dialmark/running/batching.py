@@ -34,17 +34,24 @@ class Batcher:
         self._ledger = BatchLedger(calls.folder, self._job.reader.key)
         self._retries = Retries(self._job.tally)
         self._failures: Counter[str] = Counter()
-        for batch in self._ledger.open_batches():
-            calls.budget.hold(batch.deposit)
 
     async def run(self) -> None:
-        while steps := self._next_steps():
-            await self._submit_round(steps)
-            await self.collect()
-        self._job.tally.done = self._job.tally.total
+        """Also without `--batch` it collects what earlier runs left open: that is paid for."""
+        budget = self._calls.budget
+        for batch in self._ledger.open_batches():
+            budget.hold(batch.deposit)
+        try:
+            await self._collect_all()
+            while self._job.prices.batch and (steps := self._next_steps()):
+                await self._submit_round(steps)
+                await self._collect_all()
+        finally:
+            for batch in self._ledger.open_batches():  # other models may be waiting for this money
+                budget.settle(batch.deposit, batch.deposit)
+        if self._job.prices.batch:
+            self._job.tally.done = self._job.tally.total
 
-    async def collect(self) -> None:
-        """Wait for every open batch, an earlier run's included."""
+    async def _collect_all(self) -> None:
         pause = FIRST_POLL
         while batches := self._ledger.open_batches():
             self._job.tally.activity = f"waiting for {len(batches)} batch(es); safe to quit"
@@ -99,7 +106,11 @@ class Batcher:
             # Submitting twice pays twice, and a failed attempt may have arrived all the same.
             found = await self._find(batch) if tried else None
             tried = True
-            return found or await self._api.submit(requests)
+            try:
+                return found or await self._api.submit(requests)
+            except (ModelFailed, RequestFailed) as refusal:
+                self._close(batch, None, cost=0)
+                raise ModelFailed(f"its batch was refused: {refusal}") from None
 
         self._ledger.update(batch, await self._retries.call(attempt))
 
@@ -129,15 +140,15 @@ class Batcher:
             return
         share = batch.deposit / len(batch.keys)
         absent = TryAgain("its batch ended without it")
-        costs = [self._take(key, outcomes.get(key, absent)) for key in batch.keys]
-        self._close(batch, id, sum(share if cost is None else cost for cost in costs))
+        costs = [self._take(key, outcomes.get(key, absent), share) for key in batch.keys]
+        self._close(batch, id, sum(costs))
         for outcome in outcomes.values():
             if isinstance(outcome, ModelFailed):
                 raise outcome
 
-    def _take(self, key: str, outcome: Reply | BackendError) -> float | None:
+    def _take(self, key: str, outcome: Reply | BackendError, deposit: float) -> float:
         if isinstance(outcome, Reply):
-            return self._calls.store(key, checked(outcome), seconds=None, batch=True)
+            return self._calls.store(key, checked(outcome), None, deposit)
         self._failures[key] += 1
         if isinstance(outcome, TryAgain) and self._failures[key] < FAILURES:
             self._job.tally.retrying(outcome)

@@ -12,7 +12,9 @@ class Budget:
     ) -> None:
         self.limit = limit
         self.spent = spent
-        self.strict = strict  # set aside the most that a call can cost, not what it likely will
+        self.strict = (
+            strict  # the user's own: a call of unknown cost counts as the most it could be
+        )
         self._advice = advice
         self._held: list[float] = []
         self._settled = asyncio.Event()

@@ -30,23 +30,23 @@ class Calls:
 
     def deposit(self, chain: Chain, step: Step) -> float:
         """What to set aside for a call."""
-        prices = self.job.prices
-        if not prices.billed:
+        if not self.job.prices.billed:
             return 0
-        estimate = prices.at_most if self.budget.strict else prices.likely
         pixels = self.shelf.by_digest[chain.photo].pixels
-        return max(estimate(step.turns, pixels), self.dearest or 0)
+        return max(self.job.prices.at_most(step.turns, pixels), self.dearest or 0)
 
-    def store(self, key: str, reply: Reply, seconds: float | None, batch: bool) -> float | None:
-        """Put a reply on disk, and return what it cost."""
-        cost = self.job.prices.cost(reply, batch)
+    def store(self, key: str, reply: Reply, seconds: float | None, deposit: float) -> float:
+        """Put a reply on disk, and return what it takes from the budget. A batch's has no time."""
+        cost = self.job.prices.cost(reply, batch=seconds is None)
         tokens = (reply.input_tokens, reply.output_tokens)
         rounded = None if seconds is None else round(seconds, 4)
         stored = StoredReply(key, reply.text, reply.stop, *tokens, cost, rounded, reply.version)
         self.job.replies.add(stored)
         self.job.tally.spent += cost or 0
         self.dearest = max(self.dearest or 0, cost or 0)
-        return cost
+        if cost is not None:
+            return cost
+        return deposit if self.budget.strict else self.job.estimate / self.job.calls
 
     def store_picture(self, chain: Chain, picture: bytes) -> None:
         write_atomically(self.folder.picture(self.job.reader.model.name, chain.photo), picture)

@@ -119,10 +119,13 @@ def _outside_catalog(backend: str, id: str, catalog: Mapping[str, Model]) -> Mod
         model = load_model_folder(folder) if has_row else Model("", str(folder.resolve()))
         name = f"{backend}:{folder.resolve().name}"
     else:
-        rows = (
-            m for m in catalog.values() if id in (m.id, m.name) and backend in m.row["backends"]
-        )
-        model = next(rows, Model("", id))
+        # A snapshot such as gpt-4o-2024-08-06, or a model tuned from it, is like its base model.
+        base = re.sub(r"^ft:([^:]*):.*", r"\1", id)
+        names = (id, re.sub(r"-\d{4}-\d\d-\d\d$", "", base))
+        rows = [model for model in catalog.values() if backend in model.row["backends"]]
+        like = next((model.row for model in rows if model.id in names), {})
+        like = like if like.get("id") == id else {k: v for k, v in like.items() if k != "price"}
+        model = next((model for model in rows if model.name == id != model.id), Model("", id, like))
         name = f"{backend}:{id}"
     # Who names a backend and an id knows better than the catalog's dates.
     row = {key: value for key, value in model.row.items() if key != "retires"}
@@ -163,6 +166,8 @@ def _check_settings(
         takers = [reader for reader in meant if key in reader.settings]
         if scope and not meant and all(skip.model != scope for skip in skips):
             raise InputError(f"--set {full_key}: {scope!r} is not one of the chosen models.")
+        if key == "draw" and not takers:
+            raise InputError("No chosen model draws pictures. Add geometry to --models.")
         if not takers and any(not reader.obstacle for reader in meant):
             known = sorted({name for reader in meant for name in reader.settings}) or ["none"]
             raise InputError(

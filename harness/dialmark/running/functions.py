@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import sysconfig
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -14,6 +15,10 @@ from dialmark.backend import Backend, Model, Reply, Request, RequestFailed
 
 ReadingFunction = Callable[[bytes, str], Any]
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+DATA_LIBRARIES = (
+    *("argparse", "builtins", "collections", "datetime", "decimal", "fractions", "re", "types"),
+    *("pandas", "sklearn"),
+)
 
 # What a function changes while it runs, such as a counter or a cache, makes no new revision.
 _REVISION_BY_STATE: dict[str, str] = {}
@@ -94,7 +99,7 @@ def _contents(value: Any) -> list[Any]:
         case type() if _is_own(inspect.getmodule(value)):
             members = (m for name, m in vars(value).items() if callable(m) or name[:2] != "__")
             return [*value.__bases__, *members]
-        case _ if hasattr(value, "__wrapped__"):
+        case _ if inspect.getattr_static(value, "__wrapped__", None):
             return [value.__wrapped__]
         case type() | FunctionType():
             return [value.__module__, value.__qualname__]
@@ -102,11 +107,21 @@ def _contents(value: Any) -> list[Any]:
             return [type(value), value.state_dict()]
         case _ if hasattr(value, "detach") and hasattr(value, "cpu"):  # a tensor
             return [value.detach().cpu().float().numpy()]
+        case _ if str(getattr(value, "dtype", "")) == "object":  # its bytes would be addresses
+            return [value.tolist()]
         case _ if hasattr(value, "tobytes"):  # an array or an image
             return [hashlib.sha256(value.tobytes()).digest()]
-        case _ if _is_own(inspect.getmodule(type(value))):
-            return [type(value), getattr(value, "__dict__", None)]
+        case _ if _holds_data(value):
+            with suppress(TypeError):  # it can't be pickled
+                _, *state = value.__reduce_ex__(4)
+                return [type(value), *(list(s) if isinstance(s, Iterator) else s for s in state)]
     return []
+
+
+def _holds_data(value: Any) -> bool:
+    """Unlike a client, a lock or a logger, which would differ in every process."""
+    library = type(value).__module__.partition(".")[0]
+    return library in DATA_LIBRARIES or _is_own(inspect.getmodule(type(value)))
 
 
 def _names(code: CodeType) -> Iterator[str]:

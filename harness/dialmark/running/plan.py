@@ -1,7 +1,7 @@
 """What a run will ask of each model, given what the output folder already holds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dialmark.backend import BatchApi
 from dialmark.running.choosing import Skip
@@ -23,7 +23,7 @@ class Task:
     """One result to be."""
 
     setup: Setup
-    prompts: dict[str, tuple[str, ...]]  # rendered, by sample id
+    chains: dict[str, Chain]  # of the first repeat, by sample id
 
 
 @dataclass(eq=False)
@@ -74,7 +74,7 @@ def _tasks(
     reader: Reader, prompts: Sequence[Prompt], photos: Sequence[Checked], options: Options
 ) -> Iterator[Task]:
     backend = reader.backend
-    samples = [p.sample for p in photos if backend.reads_switches or p.sample.state is None]
+    photos = [p for p in photos if backend.reads_switches or p.sample.state is None]
     for prompt in prompts if backend.takes_prompt else [None]:
         setup = Setup(
             model=reader.model.name,
@@ -93,34 +93,40 @@ def _tasks(
             hosted=backend.provider is not None,
             trained="trained_on" in reader.model.row,
         )
-        rendered = {
-            s.id: prompt.render(s, options.hints) if prompt else (s.question or "",)
-            for s in samples
-        }
-        yield Task(setup, rendered)
+        chains = {}
+        for photo in photos:
+            sample = photo.sample
+            turns = prompt.render(sample, options.hints) if prompt else (sample.question or "",)
+            chains[sample.id] = Chain(photo.digest, turns, constrain=setup.constrain)
+        yield Task(setup, chains)
 
 
 def _count(job: Job, photos: Sequence[Checked], repeats: int) -> None:
     paid: dict[str, float] = {}
     pixels = {photo.digest: photo.pixels for photo in photos}
     chains = dict.fromkeys(
-        Chain(photo.digest, task.prompts[photo.sample.id], repeat, task.setup.constrain)
+        replace(chain, repeat=repeat) if repeat else chain
         for photo in photos
         for task in job.tasks
-        if photo.sample.id in task.prompts
+        if (chain := task.chains.get(photo.sample.id))
         for repeat in range(repeats)
     )
     for chain in chains:
         replies, missing = job.replies.follow(chain)
-        paid.update((reply.key, reply.cost) for reply in replies if reply.cost)
         if missing is None:
             job.stored += 1
+        else:
+            job.pending.append(chain)
+            job.calls += len(chain.prompts) - len(replies)
+        if not job.prices.billed:
             continue
-        job.pending.append(chain)
-        for number in range(len(replies), len(chain.prompts)):
-            job.calls += 1
-            if job.prices.billed:
-                job.estimate += job.prices.likely(chain.prompts[: number + 1], pixels[chain.photo])
+        size = pixels[chain.photo]
+        for reply in replies:  # one that came without its token counts may have cost the most
+            paid[reply.key] = (
+                job.prices.at_most(chain.prompts, size) if reply.cost is None else reply.cost
+            )
+        for number in range(len(replies), len(chain.prompts)) if missing else ():
+            job.estimate += job.prices.likely(chain.prompts[: number + 1], size)
     job.paid = sum(paid.values())
     job.tally.total = len(job.pending)
 

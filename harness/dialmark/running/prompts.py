@@ -106,7 +106,7 @@ def _with_context(calls: list[str]) -> tuple[str, ...]:
         raise TemplateError(f"{min(unknown)!r} is not one of {', '.join(VARIABLES)}")
     if "question" not in used:
         calls[-1] += "\n{{ question }}"
-    if not used & set(VARIABLES[1:]):
+    if "hints" not in used:
         calls[-1] += "\n{{ hints }}"
     return tuple(calls)
 
@@ -133,6 +133,8 @@ def _compile(source: str) -> Template:
 def _explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (TemplateError, tomllib.TOMLDecodeError, TypeError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # a template can compute, and so fail in any way
         line = f", line {number}" if (number := getattr(error, "lineno", None)) else ""
         raise InputError(f"Prompt {name!r}{line}: {error}. Correct the template.") from error

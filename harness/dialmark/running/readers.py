@@ -5,13 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dialmark.backend import Backend, Model, Settings
+from dialmark.backend import LOOPBACK, Backend, Model, Settings
 from dialmark.errors import InputError
 from dialmark.running.faults import describe
 from dialmark.running.revisions import folder_revision, source_revision
 from dialmark.store.files import digest, slug
-
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,9 @@ class Reader:
     def public_id(self) -> str:
         return self.folder.name if self.folder else self.model.id
 
-    @property
+    @cached_property
     def sent_settings(self) -> Settings:
-        return {
-            name: value
-            for name, value in self.settings.items()
-            if value is not None and name not in self.backend.operational
-        }
+        return self.build().sent_settings()
 
     @property
     def on_this_machine(self) -> bool:

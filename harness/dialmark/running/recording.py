@@ -18,10 +18,10 @@ from dialmark.store.folder import OutputFolder
 from dialmark.store.labels import StoredLabels, save_labels
 from dialmark.store.manifests import (
     Manifest,
-    answered,
     drop_unanswered,
     read_manifest,
     save_manifest,
+    tried,
 )
 
 LIBRARIES = ("dialmark", "pillow")
@@ -43,7 +43,7 @@ def record(
         samples=tuple(sample for sample in dataset.samples if sample.id not in unreadable),
         bad_rows=in_file_order([*dataset.bad_rows, *shelf.bad_rows]),
     )
-    labels = save_labels(folder, usable, {p.sample.id: p.digest for p in shelf.checked})
+    labels = save_labels(folder, usable, {p.sample.id: p.content for p in shelf.checked})
     drop_unanswered(folder)
     common = {
         **origin,
@@ -56,10 +56,10 @@ def record(
         for task in job.tasks:
             manifest = Manifest(task.setup, labels.name, job.reader.key, repeats, provenance)
             earlier = read_manifest(folder, manifest.id)
-            kept = answered(folder, earlier, labels, repeats) if earlier else {}
+            kept = tried(folder, earlier, labels, repeats) if earlier else {}
             if earlier and not job.pending:
                 manifest.provenance = earlier.provenance | {"dataset_hash": common["dataset_hash"]}
-            manifest.fill(labels, kept | task.prompts)
+            manifest.fill(labels, kept | task.chains)
             manifest.seen_in_training = _seen(job, manifest.samples, labels, folder)
             save_manifest(folder, manifest)
             ids.append(manifest.id)

@@ -3,7 +3,6 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import TypeVar
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
@@ -14,8 +13,9 @@ from dialmark.running.tally import Tally
 FAILURES = 10  # with 30% of calls failing at random, 6 requests in a million run out
 ATTEMPTS = 30  # including those that only met a busy server
 FIRST_WAIT = 0.25
-LONGEST_WAIT, LONGEST_WHEN_OVERLOADED = 4, 30  # the second outlasts a per-minute quota
+LONGEST_WAIT, LONGEST_WHEN_OVERLOADED = 4, 30
 LONGEST_RETRY_AFTER = 120
+PATIENCE = 70  # seconds of nothing but failures: longer than a per-minute quota
 HOPELESS = 8  # requests that run out while nothing at all is answered
 
 Value = TypeVar("Value")
@@ -25,10 +25,10 @@ class Retries:
     """The retries of one model's calls."""
 
     def __init__(self, tally: Tally) -> None:
-        self.stopped = asyncio.Event()  # ends every wait early
         self._tally = tally
         self._successes = 0
         self._hopeless = 0
+        self._failing_since: float | None = None
 
     async def call(self, attempt: Callable[[], Awaitable[Value]]) -> Value:
         at_start = at_last_failure = self._successes
@@ -37,6 +37,7 @@ class Retries:
         def wait(state: RetryCallState) -> float:
             nonlocal failures, at_last_failure
             fault = _fault(state)
+            self._lose_patience(fault)
             # To be turned away while others are served is no fault of this request.
             if not (fault.overloaded and self._successes > at_last_failure):
                 failures += 1
@@ -47,7 +48,7 @@ class Retries:
             reason = f"{_fault(state)} (tried {state.attempt_number} times)"
             self._hopeless += self._successes == at_start
             if self._hopeless >= HOPELESS:
-                raise ModelFailed(f"every call fails: {reason}. Run again when the server works.")
+                raise _every_call_fails(reason)
             raise RequestFailed(reason)
 
         value: Value = await AsyncRetrying(
@@ -55,16 +56,22 @@ class Retries:
             wait=wait,
             stop=lambda state: failures >= FAILURES or state.attempt_number >= ATTEMPTS,
             before_sleep=lambda state: self._tally.retrying(_fault(state)),
-            sleep=self._sleep,
             retry_error_callback=give_up,
         )(attempt)
         self._successes += 1
-        self._hopeless = 0
+        self._hopeless, self._failing_since = 0, None
         return value
 
-    async def _sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.stopped.wait(), seconds)
+    def _lose_patience(self, fault: TryAgain) -> None:
+        now = asyncio.get_running_loop().time()
+        if self._failing_since is None:
+            self._failing_since = now
+        elif now - self._failing_since > PATIENCE:
+            raise _every_call_fails(str(fault))
+
+
+def _every_call_fails(reason: str) -> ModelFailed:
+    return ModelFailed(f"every call fails: {reason}. Run again when the server works.")
 
 
 def _fault(state: RetryCallState) -> TryAgain:

@@ -68,12 +68,9 @@ async def _work(calls: Calls, host: Host, pacer: Pacer | None) -> None:
             raise typed(error, ModelFailed) from None
         tally.activity = ""
         if isinstance(host, BatchApi):
-            batcher = Batcher(calls, host)
-            await batcher.collect()  # also without --batch: open batches are paid for
-            if job.prices.batch:
-                await batcher.run()
-                return
-        await Asker(calls, host, pacer).run()
+            await Batcher(calls, host).run()
+        if not job.prices.batch:
+            await Asker(calls, host, pacer).run()
     except BackendError as error:
         tally.failure = describe(error)
         job.replies.add_error(ANY_CALL, for_storing(tally.failure))

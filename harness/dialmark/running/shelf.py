@@ -19,6 +19,7 @@ SPOOL_BYTES = 2_000_000_000  # past this much, a photo is shrunk again when it i
 @dataclass(frozen=True, slots=True)
 class Checked:
     sample: Sample
+    content: str
     digest: str
     pixels: int
 
@@ -76,7 +77,7 @@ class Shelf:
     def _check(self, sample: Sample) -> Checked | BadRow:
         try:
             photo = self._open(sample)
-            thumbnail = self._folder.thumbnail(photo.digest)
+            thumbnail = self._folder.thumbnail(photo.content)
             if not thumbnail.exists():  # if it does, these very bytes have been decoded before
                 prepared = photo.prepare()
                 self._keep(photo, prepared.jpeg)
@@ -84,7 +85,7 @@ class Shelf:
                     write_atomically(thumbnail, prepared.thumbnail)
         except PhotoError as error:
             return BadRow(sample.origin, str(error).replace(self._source(sample), sample.image))
-        return Checked(sample, photo.digest, photo.size[0] * photo.size[1])
+        return Checked(sample, photo.content, photo.digest, photo.size[0] * photo.size[1])
 
     def _source(self, sample: Sample) -> str:
         source = self.dataset.photos[sample.id]

@@ -17,7 +17,7 @@ class StoredLabels(msgspec.Struct):
     location: str  # a hash of the label file's path
     layout: str
     samples: tuple[Sample, ...]
-    photos: dict[str, str]  # each sample's photo digest
+    photos: dict[str, str]  # a hash of each sample's photo and box
     bad_rows: tuple[BadRow, ...]
 
     def dataset(self) -> Dataset:

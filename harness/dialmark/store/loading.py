@@ -65,7 +65,7 @@ def _attempts(folder: OutputFolder, manifest: Manifest, labels: StoredLabels) ->
     for sample in labels.samples:
         if sample.id not in manifest.samples:
             continue
-        chains = manifest.chains(sample, labels.photos[sample.id])
+        chains = manifest.chains(sample, labels)
         if chains is None:
             yield from (Attempt(sample.id, (), k, CHANGED) for k in range(manifest.repeats))
         for chain in chains or ():

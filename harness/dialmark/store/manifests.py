@@ -15,6 +15,7 @@ from dialmark.store.replies import Chain
 
 
 class Asked(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    photo: str  # its digest as prepared
     prompts: int  # an index into the manifest's `prompts`
     inputs: str  # shows whether the sample has changed since
 
@@ -38,26 +39,27 @@ class Manifest(msgspec.Struct):
         )
         return f"{slug(setup.model)}-{slug(setup.prompt)}-{identity[:10]}"
 
-    def chains(self, sample: Sample, photo: str) -> list[Chain] | None:
+    def chains(self, sample: Sample, labels: StoredLabels) -> list[Chain] | None:
         """A chain per repeat, or None if the sample is no longer the one that was asked about."""
         asked = self.samples[sample.id]
-        if asked.inputs != self._inputs(sample, photo):
+        if asked.inputs != self._inputs(sample, labels):
             return None
         prompts = self.prompts[asked.prompts]
-        return [Chain(photo, prompts, k, self.setup.constrain) for k in range(self.repeats)]
+        return [Chain(asked.photo, prompts, k, self.setup.constrain) for k in range(self.repeats)]
 
-    def fill(self, labels: StoredLabels, prompts: Mapping[str, tuple[str, ...]]) -> None:
-        """Record the rendered prompts, given by sample id."""
-        index = {texts: i for i, texts in enumerate(dict.fromkeys(prompts.values()))}
-        self.prompts = list(index)
+    def fill(self, labels: StoredLabels, chains: Mapping[str, Chain]) -> None:
+        """Record what each sample is asked, given by its id."""
+        self.prompts = list(dict.fromkeys(chain.prompts for chain in chains.values()))
+        index = {texts: number for number, texts in enumerate(self.prompts)}
         self.samples = {
-            s.id: Asked(index[prompts[s.id]], self._inputs(s, labels.photos[s.id]))
-            for s in labels.samples
-            if s.id in prompts
+            sample.id: Asked(chain.photo, index[chain.prompts], self._inputs(sample, labels))
+            for sample in labels.samples
+            if (chain := chains.get(sample.id))
         }
 
-    def _inputs(self, sample: Sample, photo: str) -> str:
-        return digest(photo, sample.question, hinted(sample, self.setup.hints))[:12]
+    def _inputs(self, sample: Sample, labels: StoredLabels) -> str:
+        hints = hinted(sample, self.setup.hints) if self.setup.hints else None
+        return digest(labels.photos[sample.id], sample.question, hints)[:12]
 
 
 def hinted(sample: Sample, hints: Sequence[str]) -> dict[str, Any]:
@@ -86,18 +88,18 @@ def save_manifest(folder: OutputFolder, manifest: Manifest) -> None:
     folder.write(_file(folder, manifest.id), manifest)
 
 
-def answered(
+def tried(
     folder: OutputFolder, manifest: Manifest, labels: StoredLabels, repeats: int
-) -> dict[str, tuple[str, ...]]:
-    """The prompts of the samples that a result has finished, which a smaller `--limit` keeps."""
+) -> dict[str, Chain]:
+    """The samples that a result has finished or failed on, which a smaller `--limit` keeps."""
     manifest = msgspec.structs.replace(manifest, repeats=repeats)
-    replies = folder.replies(manifest.reader)
+    log = folder.replies(manifest.reader)
     return {
-        sample.id: chains[0].prompts
+        sample.id: chains[0]
         for sample in labels.samples
         if sample.id in manifest.samples
-        and (chains := manifest.chains(sample, labels.photos[sample.id]))
-        and all(replies.follow(chain)[1] is None for chain in chains)
+        and (chains := manifest.chains(sample, labels))
+        and all(not (step := log.follow(c)[1]) or step.key in log.errors for c in chains)
     }
 
 

@@ -61,7 +61,7 @@ class ProcessHost:
                 with suppress(ModelFailed, TimeoutError):
                     await asyncio.wait_for(self._call("close"), CLOSING_SECONDS)
         finally:
-            _kill(self._process)
+            await _end(self._process)
             await self._watchers
 
     async def _call(self, method: str, *arguments: Any) -> Any:
@@ -94,7 +94,7 @@ class ProcessHost:
         """If it dies, end its children: one that was forked would keep the pipes open."""
         while process.returncode is None:
             await asyncio.sleep(0.05)
-        _kill(process)
+        await _end(process)
 
     def _settle(self, number: int, outcome: Any) -> None:
         if not (future := self._waiting.pop(number)).cancelled():
@@ -109,9 +109,16 @@ class ProcessHost:
         return f"its process {cause} (log: {self._log})"
 
 
-def _kill(process: asyncio.subprocess.Process) -> None:
+async def _end(process: asyncio.subprocess.Process) -> None:
+    """The process and its children. SIGTERM first, which lets an engine free its shared memory."""
     with suppress(ProcessLookupError, PermissionError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-        else:
+        if not hasattr(os, "killpg"):
             process.kill()
+            return
+        try:
+            os.killpg(process.pid, signal.SIGTERM)
+            for _ in range(worker.GRACE_SECONDS * 50):
+                await asyncio.sleep(0.02)
+                os.killpg(process.pid, 0)  # raises once all have gone
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import pickle
-import signal
 import sys
 import threading
 import traceback
@@ -13,6 +12,7 @@ from dialmark.backend import ModelFailed, RequestFailed
 from dialmark.running.faults import checked, typed
 
 LENGTH_BYTES = 8
+GRACE_SECONDS = 2
 
 
 def frame(message: Any) -> bytes:
@@ -45,8 +45,9 @@ async def _serve(calls: IO[bytes], outcomes: IO[bytes]) -> None:
             while True:
                 asyncio.run_coroutine_threadsafe(answer(*_read(calls)), loop)
         finally:
-            if hasattr(os, "killpg"):
-                os.killpg(0, signal.SIGKILL)  # an engine's children too
+            if hasattr(os, "killpg"):  # an engine's children too, as `process._end` would
+                sweep = f"trap '' TERM; kill 0; sleep {GRACE_SECONDS}; kill -KILL 0"
+                os.execv("/bin/sh", ["sh", "-c", sweep])
             os._exit(1)
 
     threading.Thread(target=listen, daemon=True).start()
