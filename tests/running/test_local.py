@@ -136,5 +136,5 @@ def test_the_example_plugin_installs_conforms_and_reads(tmp_path):
     photo = Image.new("RGB", (200, 200), "white")
     ImageDraw.Draw(photo).line((100, 100, 180, 100), fill="red", width=5)
     photo.save(tmp_path / "dial.png")
-    done = bench("ask", tmp_path / "dial.png", "--models", "needle:red", env=environment)
+    done = bench("ask", tmp_path / "dial.png", "--models", "needle", env=environment)
     assert "answer  8.33 bar" in done.stdout

@@ -251,3 +251,23 @@ def test_bad_input_gets_a_message_and_status_2(arguments, message, gauges, tmp_p
     done = bench("run", "--dataset", gauges, *arguments, cwd=tmp_path)
     assert done.returncode == 2 and message in done.stderr and not done.stdout
     assert not (tmp_path / "results").exists()
+
+
+def test_predictions_made_elsewhere_stand_beside_a_run(run, gauges, tmp_path):
+    out = run(right_answer).out
+    theirs = tmp_path / "theirs.csv"
+    theirs.write_text("image,reply\n" + "".join(f"{n}.jpg,0 bar\n" for n in range(12)))
+    for labels in ([], ["--dataset", gauges]):
+        table = bench("score", out, *labels, "--predictions", theirs, "--format", "markdown").stdout
+        first, second = (line for line in table.splitlines() if re.match(r"\| [12] .* 9 ", line))
+        assert "right" in first and "theirs" in second
+        assert second.endswith("| 0.008 |")  # the sign test on eight wins to none
+    assert "right_answer/direct is better" in bench("compare", out, "right_answer", theirs).stdout
+    page = tmp_path / "both.html"
+    assert bench("report", out, "--predictions", theirs, "--out", page).returncode == 0
+    assert "theirs" in page.read_text()
+
+
+def test_a_function_with_the_wrong_arguments_is_refused(run):
+    with pytest.raises(dialmark.InputError, match="two arguments"):
+        run(lambda photo: "1 bar")

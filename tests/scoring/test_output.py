@@ -111,11 +111,11 @@ def test_names_and_replies_stay_text(tmp_path):
 
 def test_latex_and_markdown_rows_are_as_wide_as_their_header(namesakes):
     latex = [line for line in render(namesakes, "latex").splitlines() if line.endswith("\\\\")]
-    assert (len(latex), {line.count(" & ") for line in latex}) == (8, {8})
+    assert (len(latex), {line.count(" & ") for line in latex}) == (8, {9})
     assert r"\textbf{100.0\%}" in latex[1]
     assert render(namesakes, "latex").isascii()
     markdown = [line for line in render(namesakes, "markdown").splitlines() if line[:1] == "|"]
-    assert {line.count("|") for line in markdown} == {10}
+    assert {line.count("|") for line in markdown} == {11}
 
 
 def test_a_wide_latex_table_is_set_in_parts_that_each_name_the_results(namesakes):

@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dialmark.data.loading import load_dataset, require_samples
+from dialmark.data.samples import Dataset
 from dialmark.errors import InputError
 from dialmark.scoring import Rules, Scores, records, score_results
 from dialmark.scoring.picking import pair_up
 from dialmark.scoring.rules import DEFAULT_RULES
 from dialmark.store.loading import load_results
+from dialmark.store.merging import merge
 from dialmark.store.predictions import load_predictions
+from dialmark.store.records import Result
+from dialmark.wording import some
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,36 +48,52 @@ def score(
     by: str | Sequence[str] = (),
     rules: Rules | str = DEFAULT_RULES,
 ) -> Scores:
-    """Score the output folders of `run`, or files of `predictions` against a `dataset`.
+    """Score the output folders of `run`, files of `predictions`, or both side by side.
 
+    Predictions are judged against `dataset`, or else against the folders' labels.
     Needs no model, key or photo, and writes nothing. `by` names label columns to break the
     results down by. `rules` is "dialbench", or `Rules(...)` with other thresholds or gates.
     """
     rules = Rules(rules) if isinstance(rules, str) else rules  # type: ignore[arg-type]
-    files = [predictions] if isinstance(predictions, str | Path) else list(predictions)
-    if folders and (dataset or files or split or columns):
+    if hasattr(predictions, "to_csv"):
         raise InputError(
-            "An output folder holds its own labels, so leave out --dataset, --predictions, --split "
-            "and --column. After correcting labels, repeat the `bench run`: it asks nothing again."
+            'Predictions are files, named after their model: frame.to_csv("NAME.csv").'
         )
-    if folders:
-        results = load_results(*(Path(folder).expanduser() for folder in folders))
-    elif dataset and files:
-        checked = rules.name != "dialbench"
-        labels = require_samples(
-            load_dataset(dataset, split=split, columns=columns, check_rows=checked)
-        )
-        for row in labels.bad_rows[:_ROWS_SHOWN]:
-            log.warning("Left out %s", row)
-        if (more := len(labels.bad_rows) - _ROWS_SHOWN) > 0:
-            log.warning("Left out %s more rows. `bench data check` lists them all.", f"{more:,}")
-        results = load_predictions([Path(file).expanduser() for file in files], labels)
-    else:
+    given = [predictions] if isinstance(predictions, str | Path) else predictions
+    files = [Path(file).expanduser() for file in given]
+    if not (folders or (dataset and files)):
         raise InputError("Give an output folder of `bench run`, or --dataset with --predictions.")
+    if (dataset or split or columns) and not (dataset and files):
+        raise InputError(
+            "An output folder holds its own labels, so leave out --dataset, --split and --column. "
+            "After correcting labels, repeat the `bench run`: it asks nothing again."
+        )
+    results = load_results(*(Path(folder).expanduser() for folder in folders))
+    if files:
+        labels = _labels(dataset, split, columns, rules) if dataset else _only_dataset(results)
+        results = merge(results, load_predictions(files, labels), "predictions")
     scores = score_results(results, rules, by)
     if not scores.boards:
         raise InputError("No sample can be scored. --rules dialbench needs a number and a range.")
     return scores
+
+
+def _labels(
+    path: str | Path, split: str | None, columns: Mapping[str, str] | None, rules: Rules
+) -> Dataset:
+    checked = rules.name != "dialbench"
+    labels = require_samples(load_dataset(path, split=split, columns=columns, check_rows=checked))
+    for row in labels.bad_rows[:_ROWS_SHOWN]:
+        log.warning("Left out %s", row)
+    if (more := len(labels.bad_rows) - _ROWS_SHOWN) > 0:
+        log.warning("Left out %s more rows. `bench data check` lists them all.", f"{more:,}")
+    return labels
+
+
+def _only_dataset(results: Sequence[Result]) -> Dataset:
+    if len(names := {result.dataset.name for result in results}) > 1:
+        raise InputError(f"Say with --dataset what the predictions are for: {some(sorted(names))}.")
+    return results[0].dataset
 
 
 def compare(

@@ -25,7 +25,8 @@ def compare(
 ) -> None:
     """Say whether one result really differs from another, on the samples that both have.
 
-    A and B are each a model, model/prompt, a label as the tables show it, or "constant".
+    A and B are each a model, model/prompt, a label as the tables show it, "constant", or a
+    file of predictions.
 
     \b
       bench compare results/builtin smolvlm-256m/htp smolvlm-256m/cot
@@ -39,16 +40,18 @@ def compare(
     if len(names) != (2 if dataset else 3):
         raise click.UsageError("Give DIR A B, or --dataset PATH and two files of predictions.")
     *folders, a, b = names
+    files = [name for name in (a, b) if dataset or Path(name).is_file()]
     scores = score(
         *folders,
         dataset=dataset,
-        predictions=[a, b] if dataset else [],
+        predictions=files,
         split=split,
         columns=columns,
         rules=Rules(**rules),
     )
-    if dataset:
-        a, b = scores.entries[0].label, scores.entries[-1].label
+    # The results of the files come last.
+    labels = dict(zip(dict.fromkeys(files[::-1]), scores.entries[::-1], strict=False))
+    a, b = (labels[name].label if name in labels else name for name in (a, b))
     pairs = pair_up(scores, a, b)
     if format == "table":
         from dialmark.reporting.terminal import print_comparison

@@ -1,6 +1,7 @@
 """`bench models`."""
 
 import json
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ WIDTH = 80
 def models(form: str, catalog: Path | None) -> None:
     """List the backends and models, and what can run here.
 
-    JSON adds each model's groups, settings and notes.
+    JSON adds each model's backend, groups, settings and notes.
     """
     from dialmark.api.models import models as list_models
 
@@ -29,31 +30,31 @@ def models(form: str, catalog: Path | None) -> None:
         click.echo(json.dumps(found.to_dict(), indent=2, default=str))
         return
     backends = (f"{name} (broken)" if error else name for name, error in found.backends.items())
-    click.echo(f"Backends: {', '.join(backends)}")
+    click.echo(click.wrap_text(f"Backends, for BACKEND:ID: {', '.join(backends)}", WIDTH))
+    ready = [model for model in found.listings if model.runs_here]
+    waiting = defaultdict(list)
+    for model in found.listings:
+        if model.reason:
+            waiting[model.reason].append(model)
     width = max((len(model.name) for model in found.listings), default=0)
-    for title, runs_here in (("Runs here", True), ("Can't run here", False)):
-        click.secho(f"\n{title}", bold=True)
-        for model in (m for m in found.listings if m.runs_here == runs_here):
+    for title, models in (("Runs here", ready), *sorted(waiting.items(), key=_largest_first)):
+        if models:
+            heading = title if models is ready else f"Not here: {title}"
+            click.secho(f"\n{click.wrap_text(heading, WIDTH)}", bold=True)
+        for model in models:
             name = click.style(f"{model.name:<{width}}", fg="cyan")
-            line = f"{'*' if model.tested else ' '} {name} {model.id}"
-            status, indent = _status(model), " " * (width + 3)
-            if len(indent + model.id + status) + 2 <= WIDTH:
-                click.echo(f"{line}  {click.style(status, dim=True)}")
-            else:
-                click.echo(line)
-                click.secho(click.wrap_text(status, WIDTH, indent, indent), dim=True)
+            details = click.style(_details(model), dim=True)
+            click.echo(f"{'*' if model.tested else ' '} {name} {model.id} {details}")
     click.echo("\n* has been run for real. The others follow their engine's or SDK's source.")
 
 
-def _status(model: "Listing") -> str:
-    if model.reason:
-        return model.reason
-    parts = [
-        f"on {model.backend}",
-        f"{model.download_gb:g} GB" if model.download_gb else "",
-        f"retires {model.retires}" if model.retires else "",
-        f"tested on {' and '.join(model.tested)}"
-        if len(model.backends) > 1 and model.tested
-        else "",
-    ]
-    return ", ".join(filter(None, parts))
+def _largest_first(group: tuple[str, list["Listing"]]) -> int:
+    return -len(group[1])
+
+
+def _details(model: "Listing") -> str:
+    if not model.runs_here:
+        return ""
+    if model.retires:
+        return f"until {model.retires}"
+    return f"{model.download_gb:g} GB" if model.download_gb else ""

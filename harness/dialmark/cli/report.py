@@ -1,12 +1,16 @@
 """`bench report`: the leaderboard page."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from dialmark.cli.options import column_option, dataset_option, split_option
+from dialmark.cli.score import folders_and_files, predictions_option
+
 
 @click.command()
-@click.argument("folders", nargs=-1, required=True, metavar="DIR...", type=Path)
+@click.argument("paths", nargs=-1, metavar="DIR...", type=Path)
 @click.option(
     "--out",
     type=Path,
@@ -14,11 +18,26 @@ import click
     help="Where to write the page. [default: leaderboard.html in DIR, or here for several]",
 )
 @click.option("--no-photos", is_flag=True, help="Leave the thumbnails out.")
-def report(folders: tuple[Path, ...], out: Path | None, no_photos: bool) -> None:
+@predictions_option
+@dataset_option(help="The labels to score --predictions against. [default: DIR's]")
+@split_option
+@column_option
+def report(
+    paths: tuple[Path, ...],
+    out: Path | None,
+    no_photos: bool,
+    predictions: tuple[Path, ...],
+    **labels: Any,
+) -> None:
     """Write the results in one or more output folders as one self-contained HTML page.
 
     Needs no model, key or photo. Prints the path of the page.
     """
     from dialmark.api.report import report as write_report
+    from dialmark.api.score import score
 
-    click.echo(write_report(*folders, out=out, photos=not no_photos))
+    folders, files = folders_and_files(paths, predictions)
+    sources = (
+        [score(*folders, predictions=files, **labels)] if files or any(labels.values()) else folders
+    )
+    click.echo(write_report(*sources, out=out, photos=not no_photos))

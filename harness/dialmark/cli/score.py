@@ -2,12 +2,29 @@
 
 import gc
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from dialmark.cli.options import Command, column_option, dataset_option, split_option
+
+predictions_option = click.option(
+    "--predictions",
+    multiple=True,
+    type=Path,
+    metavar="FILE...",
+    help="Tables with `image` (or `id`) and `reply`, each named after its model.",
+)
+
+
+def folders_and_files(
+    paths: Sequence[Path], predictions: Sequence[Path]
+) -> tuple[list[Path], list[Path]]:
+    """An option takes one value, so the files after `--predictions`' first arrive as arguments."""
+    files = [path for path in paths if predictions and not path.is_dir()]
+    return [path for path in paths if path not in files], [*predictions, *files]
 
 
 def scoring_options(command: Command) -> Command:
@@ -49,14 +66,8 @@ def scoring_options(command: Command) -> Command:
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[DIR]...", type=Path)
-@dataset_option(help="The labels to score --predictions against.")
-@click.option(
-    "--predictions",
-    multiple=True,
-    type=Path,
-    metavar="FILE...",
-    help="Tables with `image` (or `id`) and `reply`, each named after its model.",
-)
+@dataset_option(help="The labels to score --predictions against. [default: DIR's]")
+@predictions_option
 @click.option(
     "--by",
     multiple=True,
@@ -84,17 +95,17 @@ def score(
     \b
       bench score results/builtin --by condition
       bench score --dataset labels.csv --predictions ours.csv theirs.json
+      bench score results/builtin --predictions theirs.json --format latex
     """
     from dialmark.api.score import score as score_sources
     from dialmark.reporting import exports
     from dialmark.scoring import Rules
 
-    # An option takes one value, so the files after the first arrive as arguments.
-    files = [path for path in paths if predictions and not path.is_dir()]
+    folders, files = folders_and_files(paths, predictions)
     scores = score_sources(
-        *(path for path in paths if path not in files),
+        *folders,
         dataset=dataset,
-        predictions=[*predictions, *files],
+        predictions=files,
         split=split,
         columns=columns,
         by=[name for names in by for name in names.split(",")],

@@ -7,7 +7,11 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.A
 
 
 def defused(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    return (
+        f"'{cell}"
+        if _FORMULA.match(cell) and not (cell == "-" or _NUMBER.fullmatch(cell))
+        else cell
+    )
 
 
 def restored(cell: str) -> str:

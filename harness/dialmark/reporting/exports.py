@@ -57,7 +57,7 @@ def render(scores: Scores, format: str, metrics: str | None = None) -> str:
     laid_out = []
     for board in scores.boards:
         chosen = tables.chosen_metrics(board, metrics)
-        laid_out.append(tables.leaderboard(board, chosen))
+        laid_out.append(tables.for_a_paper(board, chosen))
         laid_out += [tables.breakdown(board, column, chosen) for column in scores.by]
     return _dressed(laid_out, format)
 

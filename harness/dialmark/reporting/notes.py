@@ -46,7 +46,7 @@ def _comparability(board: Board) -> Iterator[str]:
     verdicts = {row.label: board.standing(row).beats_constant for row in board.rows}
     if weak := [label for label, beats in verdicts.items() if beats is False]:
         if len(weak) == len(verdicts):
-            yield "No result beats the best constant, which never looks at the photo (p < 0.05)."
+            yield "No result clearly beats the best constant, which never looks at the photo."
         else:
             yield f"Not shown to beat the best constant (p < 0.05): {some(weak)}."
 
@@ -70,7 +70,7 @@ def _comparability(board: Board) -> Iterator[str]:
 def _about_the_labels(board: Board) -> Iterator[str]:
     constant = board.constant
     if left_out := len(board.dataset.bad_rows):
-        yield f"Left out: {counted(left_out, 'bad row')} of labels. `bench data check` says why."
+        yield f"Left out: {counted(left_out, 'bad row')} of labels."
     if board.kind == "discrete":
         return
     total = len(constant.judged)

@@ -1,7 +1,8 @@
 """Lays scores out as tables of text, which the terminal, Markdown and LaTeX then only dress."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, repeat
 
 from dialmark.errors import InputError
 from dialmark.reporting.descriptions import COLUMN_SETS, UNDEFINED, Metric, describe, p_value
@@ -101,6 +102,28 @@ def leaderboard(board: Board, metrics: Sequence[Metric]) -> Table:
     sections = (tuple(lines), tuple(line(row) for row in board.references))
     notes = leaderboard_notes(board, metrics)
     return Table(_title(board), header, sections, 2, notes, frozenset(best))
+
+
+def for_a_paper(board: Board, metrics: Sequence[Metric]) -> Table:
+    """The leaderboard, with each result tested against the best."""
+    table = leaderboard(board, metrics)
+    if not board.rows or board.standing(board.rows[0]).rank is None:
+        return table
+
+    def tested(
+        lines: Sequence[tuple[str, ...]], rows: Sequence[Row]
+    ) -> tuple[tuple[str, ...], ...]:
+        gaps = (
+            row is not board.rows[0] and board.compare(board.rows[0], row).headline for row in rows
+        )
+        cells = chain((p_value(gap.p) if gap else UNDEFINED for gap in gaps), repeat(""))
+        return tuple((*line, cell) for line, cell in zip(lines, cells, strict=False))
+
+    sections = tuple(map(tested, table.sections, (board.rows, board.references)))
+    title = describe()[board.ranked_by].title
+    note = f"p: paired permutation test of {title} against the first row, uncorrected."
+    notes = (note, *(["Bold marks a column's best value."] if table.best else []), *table.notes)
+    return replace(table, header=(*table.header, "p"), sections=sections, notes=notes)
 
 
 def leaderboard_notes(board: Board, metrics: Sequence[Metric]) -> tuple[str, ...]:

@@ -179,5 +179,5 @@ def _usage(scores: Scores) -> Table:
         )
         if usage.readings and set(cells) != {UNDEFINED}:
             lines.append((f"{entry.label} on {entry.dataset}" if several else entry.label, *cells))
-    header = ("Result", "Cost of 1,000", "Tokens in", "out", "Time p50", "p95")
+    header = ("Result", "Cost per 1,000", "Tokens in", "out", "Latency p50", "p95")
     return Table("Cost and speed per reading", header, (tuple(lines),), 1)

@@ -54,7 +54,7 @@ class Batcher:
     async def _collect_all(self) -> None:
         pause = FIRST_POLL
         while batches := self._ledger.open_batches():
-            self._job.tally.activity = f"waiting for {len(batches)} batch(es); safe to quit"
+            self._job.tally.activity = "waiting for the provider's batch; safe to quit"
             for batch in batches:
                 await self._collect(batch)
             if self._ledger.open_batches():

@@ -1,6 +1,7 @@
 """From the names in `--models` to readers, each on the first of its backends that can run it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -9,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from dialmark.backend import Backend, Model, Settings
-from dialmark.errors import InputError
+from dialmark.errors import InputError, install_hint
 from dialmark.running.catalog import MODEL_FILE, load_catalog, load_model_folder
 from dialmark.running.functions import FunctionBackend, ReadingFunction, function_model
 from dialmark.running.options import Options
 from dialmark.running.plugins import installed, load_backend
 from dialmark.running.readers import Reader, examine
+from dialmark.wording import some
 
+NAMES_SHOWN = 4
 Examine = Callable[[Reader, Settings], Reader]
 
 
@@ -62,8 +65,17 @@ def pick_backend(model: Model, options: Options, examine: Examine = examine) -> 
         if not obstacle:
             return reader
         tried.append(replace(reader, obstacle=obstacle))
-    # The last backend of a row is the one that asks the least of a machine.
+    # Installing vLLM is the hardest way out, so it is named only if it is the only one.
+    tried.sort(key=lambda found: obstacle_of(found) != install_hint("vllm"))
     return tried[-1] if tried else model.row.get("unsupported", "no backend can run it")
+
+
+def by_reason(skips: Sequence[Skip]) -> list[tuple[str, str]]:
+    """The names of the models that share each reason, and the reason."""
+    names = defaultdict(list)
+    for skip in skips:
+        names[skip.reason].append(skip.model)
+    return [(some(models, NAMES_SHOWN), reason) for reason, models in names.items()]
 
 
 def obstacle_of(found: Reader | str) -> str | None:
@@ -94,6 +106,8 @@ def _resolve(
         yield from ((model, False) for model in catalog.values() if text in groups_of(model))
     elif backend in installed() and id:
         yield _outside_catalog(backend, id, catalog), True
+    elif text in installed() and not Path(text, MODEL_FILE).exists() and _needs_no_id(text):
+        yield Model(text, text, {"backends": [text]}), True
     elif Path(text).expanduser().is_dir():
         yield load_model_folder(Path(text).expanduser()), True
     else:
@@ -104,6 +118,11 @@ def _resolve(
             f"a folder that `bench train` wrote, or BACKEND:ID with one of: "
             f"{', '.join(sorted(installed()))}."
         )
+
+
+def _needs_no_id(backend: str) -> bool:
+    """A plugin may hold just one reader. Our own backends all need to be told a model."""
+    return not installed()[backend].module.startswith(("dialmark_backends", "dialmark_training"))
 
 
 def _outside_catalog(backend: str, id: str, catalog: Mapping[str, Model]) -> Model:

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -19,13 +18,13 @@ from rich.prompt import Confirm
 from rich.table import Column
 from rich.text import Text
 
-from dialmark.running.choosing import Skip
+from dialmark.data.progress import can_redraw
+from dialmark.running.choosing import Skip, by_reason
 from dialmark.running.consent import price_of
 from dialmark.running.plan import Job, Plan
-from dialmark.wording import counted, some
+from dialmark.wording import counted
 
 SECONDS_BETWEEN_LINES = 10  # where there is no terminal to redraw
-NAMES_SHOWN = 4
 
 
 class Display:
@@ -33,41 +32,35 @@ class Display:
         self._console = Console(
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
         )
+        self._shown: set[Job | Skip] = set()
 
     def say(self, text: str, style: str = "") -> None:
         self._console.print(text, style=style, soft_wrap=True)
 
-    def confirm(self, question: str) -> bool:
+    def confirm(self, plan: Plan, question: str) -> bool:
+        """No, where there is nobody to ask."""
         if self._console.quiet or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             return False
+        self.plan(plan)
         try:
             return Confirm.ask(Text(question), console=self._console, default=False)
         except EOFError:
             return False
 
-    def jobs(self, jobs: Sequence[Job]) -> None:
+    def plan(self, plan: Plan) -> None:
+        """The parts of it that haven't been shown yet."""
+        jobs = [job for job in plan.jobs if job not in self._shown]
+        skips = [skip for skip in plan.skips if skip not in self._shown]
+        self._shown.update(jobs, skips)
         self._list("Will run", [(job.reader.model.name, _describe(job)) for job in jobs])
-
-    def skips(self, skips: Sequence[Skip]) -> None:
-        by_reason = defaultdict(list)
-        for skip in skips:
-            by_reason[skip.reason].append(skip.model)
-        self._list(
-            "Skipped", [(some(names, NAMES_SHOWN), reason) for reason, names in by_reason.items()]
-        )
-
-    @contextmanager
-    def checking(self, total: int) -> Iterator[Callable[[int], None]]:
-        with self._bars(transient=True) as bars:
-            bar = bars.add_task("Checking photos", total=total, note="")
-            yield lambda done: bars.advance(bar, done)
+        self._list("Skipped", by_reason(skips))
 
     @contextmanager
     def progress(self, plan: Plan) -> Iterator[Callable[[], None]]:
         """Yields a function that brings the display up to date."""
         jobs = [job for job in plan.jobs if job.pending]
         last_line = time.monotonic()
-        with self._bars(transient=False) as bars:
+        with self._bars() as bars:
             for job in jobs:
                 bars.add_task(job.reader.model.name, total=job.tally.total, note="")
 
@@ -88,7 +81,7 @@ class Display:
                 for job in jobs:
                     self.say(_line(job, None, None))
 
-    def _bars(self, transient: bool) -> Progress:
+    def _bars(self) -> Progress:
         name = Column(max_width=28, no_wrap=True)
         return Progress(
             TextColumn("{task.description}", markup=False, table_column=name),
@@ -97,10 +90,9 @@ class Display:
             TimeRemainingColumn(compact=True, elapsed_when_finished=True),
             TextColumn("{task.fields[note]}", markup=False, table_column=Column(no_wrap=False)),
             console=self._console,
-            transient=transient,
             refresh_per_second=4,
             redirect_stdout=False,
-            disable=not (self._console.is_terminal or self._console.is_jupyter),
+            disable=not can_redraw(self._console),
         )
 
     def _list(self, title: str, rows: Sequence[tuple[str, str]]) -> None:

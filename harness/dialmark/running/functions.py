@@ -4,6 +4,7 @@ import asyncio
 import functools
 import hashlib
 import inspect
+import re
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,12 +12,12 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from dialmark.backend import Backend, Model, Reply, Request, RequestFailed
+from dialmark.backend import Backend, InputError, Model, Reply, Request, RequestFailed
 
 ReadingFunction = Callable[[bytes, str], Any]
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 DATA_LIBRARIES = (
-    *("argparse", "builtins", "collections", "datetime", "decimal", "fractions", "re", "types"),
+    *("argparse", "builtins", "collections", "datetime", "decimal", "fractions", "types"),
     *("pandas", "sklearn"),
 )
 
@@ -59,6 +60,10 @@ class FunctionBackend(Backend):
 def function_model(function: ReadingFunction) -> Model:
     inner = function.func if isinstance(function, functools.partial) else function
     name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
+    try:
+        inspect.signature(function).bind(b"", "")
+    except TypeError:
+        raise InputError(f"{name} must take two arguments: def {name}(photo, prompt).") from None
     return Model(name, name, {"function": function})
 
 
@@ -89,6 +94,8 @@ def _contents(value: Any) -> list[Any]:
             return [value.func, value.args, value.keywords]
         case MethodType():
             return [value.__func__, value.__self__]
+        case re.Pattern():
+            return [value.pattern, value.flags]
         case ModuleType():
             file = getattr(value, "__file__", None)
             return [Path(file).read_bytes() if file and _is_own(value) else value.__name__]

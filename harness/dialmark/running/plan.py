@@ -1,6 +1,6 @@
 """What a run will ask of each model, given what the output folder already holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from dialmark.backend import BatchApi
@@ -49,7 +49,7 @@ class Plan:
 
     def add(
         self,
-        readers: Sequence[Reader],
+        readers: Iterable[Reader],
         prompts: Sequence[Prompt],
         shelf: Shelf,
         folder: OutputFolder,

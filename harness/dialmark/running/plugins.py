@@ -3,6 +3,7 @@
 import logging
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from inspect import iscoroutinefunction
 
 from dialmark.backend import Backend
 
@@ -24,6 +25,8 @@ def load_backend(name: str) -> type[Backend] | str:
         loaded = plugin.load()
         if not (isinstance(loaded, type) and issubclass(loaded, Backend)):
             raise TypeError("it is not a subclass of dialmark.backend.Backend")
+        if not iscoroutinefunction(loaded.ask):
+            raise TypeError("write `async def ask`")
     except (Exception, SystemExit) as error:
         log.warning("Skipped the broken backend plugin %r (%s): %s", name, plugin.value, error)
         return f"repair or uninstall the backend plugin {name!r}: {error}"

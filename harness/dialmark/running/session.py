@@ -1,7 +1,7 @@
 """A run from start to end: choose, check, plan, get a yes, record, ask."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,16 +10,18 @@ from dialmark.data.loading import in_file_order
 from dialmark.data.samples import BadRow, Dataset
 from dialmark.errors import InputError
 from dialmark.running import consent
-from dialmark.running.choosing import Skip, choose
+from dialmark.running.choosing import Skip, by_reason, choose
 from dialmark.running.display import Display
 from dialmark.running.functions import ReadingFunction
 from dialmark.running.hosts.places import open_places
 from dialmark.running.options import Options
 from dialmark.running.plan import Plan
 from dialmark.running.prompts import Prompt
+from dialmark.running.readers import Reader
 from dialmark.running.recording import record
 from dialmark.running.shelf import Shelf
 from dialmark.store.folder import OutputFolder
+from dialmark.wording import counted
 
 BAD_ROWS_SHOWN = 100
 
@@ -57,35 +59,29 @@ def ask_models(
         if not dry_run:
             stack.enter_context(folder.writing())
         shelf = stack.enter_context(closing(Shelf(part, options.max_side, folder, not dry_run)))
-        with display.checking(len(part.samples)) as advance:
-            shelf.check(advance)
+        shelf.check(options.quiet)
         _report_bad_rows(in_file_order([*dataset.bad_rows, *shelf.bad_rows]), len(shelf.checked))
 
-        large = consent.large_downloads(readers, options)
-        plan.add(
-            [places.with_revision(r) for r in readers if r not in large],
-            prompts,
-            shelf,
-            folder,
-            options,
-        )
         names = ", ".join(prompt.name for prompt in prompts)
-        display.say(f"{len(shelf.checked):,} photos from {dataset.name}, prompt {names}")
-        display.jobs(plan.jobs)
-        display.skips(plan.skips if plan.jobs or large else [])
-        shown = len(plan.skips)
-        if large and not dry_run and display.confirm(consent.download_question(large)):
-            plan.add(
-                [places.with_revision(reader) for reader in large], prompts, shelf, folder, options
-            )
+        display.say(f"{counted(len(shelf.checked), 'photo')} from {dataset.name}, prompt {names}")
+
+        def confirm(question: str) -> bool:
+            return not dry_run and display.confirm(plan, question)
+
+        def add(readers: Iterable[Reader]) -> None:
+            plan.add(map(places.with_revision, readers), prompts, shelf, folder, options)
+
+        large = consent.large_downloads(readers, options)
+        add(reader for reader in readers if reader not in large)
+        if large and confirm(consent.download_question(large)):
+            add(large)
         else:
             reason = "large downloads, which need --yes or the model's name"
             plan.skips += (Skip(reader.model.name, reason) for reader in large)
-        if not dry_run:
-            budget = consent.approve_spending(plan, options, display.confirm)
+        budget = None if dry_run else consent.approve_spending(plan, options, confirm)
         _require_jobs(plan)
-        display.skips(plan.skips[shown:])
-        if dry_run:
+        display.plan(plan)
+        if budget is None:
             yield Session(plan, shelf)
             return
 
@@ -104,7 +100,7 @@ def ask_models(
 def _require_jobs(plan: Plan) -> None:
     if not plan.jobs:
         skips = [skip for skip in plan.skips if skip.named] or plan.skips
-        reasons = "".join(f"\n  {skip.model}: {skip.reason}" for skip in skips)
+        reasons = "".join(f"\n  {names}: {reason}" for names, reason in by_reason(skips))
         raise InputError(f"No model can run.{reasons or ' Name one with --models.'}")
 
 
@@ -115,7 +111,7 @@ def _report_bad_rows(bad_rows: Sequence[BadRow], usable: int) -> None:
     if not usable:
         raise InputError("\n".join(["No usable photo is left.", *lines]))
     if lines:
-        log.warning("Left out %d bad row(s):\n%s", len(bad_rows), "\n".join(lines))
+        log.warning("Left out %s:\n%s", counted(len(bad_rows), "bad row"), "\n".join(lines))
 
 
 def _report_faults(plan: Plan) -> None:
@@ -124,5 +120,5 @@ def _report_faults(plan: Plan) -> None:
         if tally.failure:
             log.warning("%s stopped: %s", name, tally.failure)
         elif tally.errors:
-            message = "%s: %d reading(s) got no reply, which the same command asks for again. %s"
-            log.warning(message, name, tally.errors, tally.last_error)
+            message = "%s: %s got no reply, which the same command asks for again. %s"
+            log.warning(message, name, counted(tally.errors, "reading"), tally.last_error)

@@ -1,13 +1,12 @@
 """A run's photos: checked before any model is asked, and read again only while in flight."""
 
-import os
 import shutil
 import threading
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from dialmark.backend import RequestFailed
+from dialmark.data.inspection import THREADS, each_photo
 from dialmark.data.photos import Photo, PhotoError, open_photo
 from dialmark.data.samples import BadRow, Dataset, Sample
 from dialmark.store.files import write_atomically
@@ -32,7 +31,7 @@ class Shelf:
         self.checked: list[Checked] = []
         self.bad_rows: list[BadRow] = []
         self.by_digest: dict[str, Checked] = {}
-        self.threads = ThreadPoolExecutor(os.cpu_count(), "photos")
+        self.threads = ThreadPoolExecutor(THREADS, "photos")
         self._max_side = max_side
         self._folder = folder
         self._write = write
@@ -41,14 +40,13 @@ class Shelf:
         self._room = SPOOL_BYTES if write else 0
         self._locks = [threading.Lock() for _ in range(64)]
 
-    def check(self, advance: Callable[[int], None]) -> None:
-        samples = self.dataset.samples
-        size = 1 + len(samples) // 256  # a task per photo would cost more than a small photo does
-        chunks = [samples[start : start + size] for start in range(0, len(samples), size)]
-        for outcomes in self.threads.map(self._check_all, chunks):
-            self.checked += (o for o in outcomes if isinstance(o, Checked))
-            self.bad_rows += (o for o in outcomes if isinstance(o, BadRow))
-            advance(len(outcomes))
+    def check(self, quiet: bool) -> None:
+        title = None if quiet else "Checking photos"
+        for sample, found in each_photo(self.dataset, self._check, title, self._max_side):
+            if isinstance(found, BadRow):
+                self.bad_rows.append(found)
+            else:
+                self.checked.append(Checked(sample, *found))
         self.by_digest = {photo.digest: photo for photo in self.checked}
 
     def jpeg(self, digest: str) -> bytes:
@@ -57,7 +55,8 @@ class Shelf:
             if digest in self._spooled:
                 return (self._spool / digest).read_bytes()
             try:
-                photo = self._open(self.by_digest[digest].sample)
+                sample = self.by_digest[digest].sample
+                photo = open_photo(self.dataset.photos[sample.id], sample.box, self._max_side)
                 if photo.digest != digest:
                     raise PhotoError("the photo changed during the run. Run again.")
                 jpeg = photo.jpeg()
@@ -71,28 +70,14 @@ class Shelf:
         if self._write:
             shutil.rmtree(self._spool, ignore_errors=True)
 
-    def _check_all(self, samples: Sequence[Sample]) -> list[Checked | BadRow]:
-        return [self._check(sample) for sample in samples]
-
-    def _check(self, sample: Sample) -> Checked | BadRow:
-        try:
-            photo = self._open(sample)
-            thumbnail = self._folder.thumbnail(photo.content)
-            if not thumbnail.exists():  # if it does, these very bytes have been decoded before
-                prepared = photo.prepare()
-                self._keep(photo, prepared.jpeg)
-                if self._write:
-                    write_atomically(thumbnail, prepared.thumbnail)
-        except PhotoError as error:
-            return BadRow(sample.origin, str(error).replace(self._source(sample), sample.image))
-        return Checked(sample, photo.content, photo.digest, photo.size[0] * photo.size[1])
-
-    def _source(self, sample: Sample) -> str:
-        source = self.dataset.photos[sample.id]
-        return sample.image if isinstance(source, bytes) else str(source)
-
-    def _open(self, sample: Sample) -> Photo:
-        return open_photo(self.dataset.photos[sample.id], sample.box, self._max_side)
+    def _check(self, photo: Photo) -> tuple[str, str, int]:
+        thumbnail = self._folder.thumbnail(photo.content)
+        if not thumbnail.exists():  # if it does, these very bytes have been decoded before
+            prepared = photo.prepare()
+            self._keep(photo, prepared.jpeg)
+            if self._write:
+                write_atomically(thumbnail, prepared.thumbnail)
+        return photo.content, photo.digest, photo.size[0] * photo.size[1]
 
     def _keep(self, photo: Photo, jpeg: bytes) -> None:
         if not photo.fits and self._room > len(jpeg):

@@ -22,6 +22,8 @@ def load_results(*folders: str | Path) -> list[Result]:
     results: list[Result] = []
     for path in {Path(folder).resolve(): Path(folder) for folder in folders}.values():
         folder = OutputFolder(path)
+        if not path.exists():
+            raise InputError(f"{path} doesn't exist. Give the folder that `bench run` wrote.")
         if not folder.exists():
             raise InputError(
                 f"{path} is not an output folder: it has no {MARKER}. "

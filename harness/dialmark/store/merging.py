@@ -9,6 +9,8 @@ from dialmark.store.records import Result
 
 def merge(known: Sequence[Result], added: Sequence[Result], origin: str) -> list[Result]:
     """Results on the same photos and labels come to share a dataset; no others share a name."""
+    if not known:
+        return list(added)
     merged = list(known)
     for name in dict.fromkeys(result.dataset.name for result in added):
         newcomers = [result for result in added if result.dataset.name == name]
@@ -50,10 +52,10 @@ def _same_data(a: Result, b: Result) -> bool:
     """One's samples are among the other's, as with two values of `--limit`."""
     few, many = sorted((a, b), key=lambda result: len(result.dataset.samples))
     samples = {sample.id: sample for sample in many.dataset.samples}
-    # A thumbnail is named after its photo's content.
-    return all(
-        samples.get(s.id) == s and few.thumbnails[s.id].name == many.thumbnails[s.id].name
-        for s in few.dataset.samples
+    # A thumbnail is named after its photo's content. Predictions made elsewhere have none.
+    shared = few.thumbnails.keys() & many.thumbnails.keys()
+    return all(samples.get(sample.id) == sample for sample in few.dataset.samples) and all(
+        few.thumbnails[id].name == many.thumbnails[id].name for id in shared
     )
 
 
