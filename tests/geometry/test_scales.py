@@ -38,6 +38,11 @@ def test_a_scale_may_cross_the_bottom_of_the_photo():
     assert scale.angles == pytest.approx([70, 130, 190, 250, 310])
 
 
+def test_the_top_numerals_are_not_taken_for_unsigned_negatives():
+    scale = scales_of(ring_of("-20 -10 0 10 20 30 40 50 60", np.linspace(-142, 142, 9)))[0]
+    assert list(scale.values) == list(range(-20, 61, 10))
+
+
 def test_unrelated_numbers_make_no_scale():
     assert scales_of(ring_of("837 12 5 2019 64")) == []
 

@@ -65,7 +65,7 @@ def test_the_sweep_takes_in_an_unread_zero_but_not_the_gap():
 @pytest.mark.parametrize(
     ("angle", "first", "first_tick", "resting"),
     [
-        (-138, 0, -135, True),
+        (-170, 0, -135, True),
         (-129, 1, -129.6, True),
         (-124, 1, -135, False),
         (-150, 0, -162, False),

@@ -60,6 +60,10 @@ def test_two_ranges_of_a_meter_share_its_unit():
     assert unit_name(BAR, ring_of("0 20 40 60 80 100", radius=0.55), "V") == "V"
 
 
+def test_a_unit_beside_the_dial_yields_to_the_one_on_it():
+    assert unit_name(BAR, [word("Hz", -70, 1.6)], "A") == "A"
+
+
 def test_a_unit_in_doubt_is_left_out():
     assert unit_name(BAR, [], "bar") == "bar"
     assert unit_name(BAR, [], "bar", "psi") is None

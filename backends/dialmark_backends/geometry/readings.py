@@ -51,8 +51,8 @@ def at_rest(angle: float, angles: np.ndarray, values: np.ndarray, ticks: np.ndar
     start, _ = tick_run(angles, ticks)
     value = value_at(angle, angles, values)
     if value <= 0:
-        no_negatives = angle < start + 3 or value_at(start, angles, values) > -0.25 * rise
-        return bool(no_negatives and value > -0.6 * rise)
+        no_negatives = value_at(start, angles, values) > -0.25 * rise
+        return bool(no_negatives or (angle < start + 3 and value > -0.6 * rise))
     return bool(values[0] > 0 and value < 0.45 * rise and abs(angle - start) < 2)
 
 

@@ -48,10 +48,12 @@ def find_scales(numerals: Sequence[Numeral]) -> list[Scale]:
     first = best_chain(likeliest)
     if first is None:
         return []
-    if np.ptp(first.angles) > 280 and first.values[0] < 0:
-        # The top numerals, taken for unsigned negatives, may have used up the turn.
+    # The top numerals, taken for unsigned negatives, may have used up the turn.
+    while np.ptp(first.angles) > 280 and first.values[0] < 0:
         retry = best_chain([one for one in likeliest if one.value > first.values[0]])
-        first = retry if retry and retry.merit > first.merit - 0.6 else first
+        if retry is None or retry.merit < first.merit - 0.6:
+            break
+        first = retry
     second = best_chain(first.strays(likeliest))
     return [as_printed(scale) for scale in (first, second) if scale]
 

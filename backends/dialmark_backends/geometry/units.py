@@ -101,10 +101,8 @@ def printed_units(words: Sequence[Word], scale: Scale) -> list[Unit]:
         and abs(turn(word.box.tilt)) < 35
         and not any(box.holds(word.box.centre) for box in taken)
     ]
-    units: list[Unit] = []
-    for source in (spelled, letters):
-        for word in sorted(source, key=lambda word: -word.confidence * word.box.height**0.5):
-            units += [unit for unit in units_in(word.text) if unit not in units]
+    ranked = sorted(spelled + letters, key=_prominence, reverse=True)
+    units = list(dict.fromkeys(unit for word in ranked for unit in units_in(word.text)))
     if any(unit.type == "pressure" for unit in units):
         units = [unit for unit in units if unit.type == "pressure"]
     if np.ptp(scale.values) < MIN_DEGREES:
@@ -113,6 +111,12 @@ def printed_units(words: Sequence[Word], scale: Scale) -> list[Unit]:
         if len(units) == 1:  # a multiplier on a line of its own
             return [replace(units[0], multiplier=int(times[1] or times[2]))]
     return units
+
+
+def _prominence(word: Word) -> float:
+    """Large print near the pivot names the scale; what is far from it may be a neighbour's."""
+    distance = max(float(length(from_view(word.box.centre))), 1)
+    return word.confidence * word.box.height * (1 if _is_spelled_out(word) else 0.7) / distance
 
 
 def _is_spelled_out(word: Word) -> bool:
