@@ -1,5 +1,6 @@
 """MRLM against the equations of the DialBench paper, worked again in NumPy."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -7,11 +8,13 @@ import pytest
 import torch
 import transformers as hf
 
+from dialmark.backend import ModelFailed
 from dialmark.errors import InputError
 from dialmark_training import Mrlm, machine, train
 from dialmark_training.examples import load_examples
 from dialmark_training.mrlm.learner import MrlmLearner, pick_templates
 from dialmark_training.mrlm.modules import KeyFeatureMining, MixtureOfExperts, merge_patches
+from dialmark_training.mrlm.network import load_mrlm
 from support import trainees
 
 PATCHES, CHANNELS = 4, 9
@@ -176,3 +179,12 @@ def test_parts_that_do_not_fit_are_named(recipes, dials, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             train(replace(recipes["mrlm"], **settings), dials, tmp_path)
+
+
+def test_a_model_whose_frozen_part_has_changed_does_not_load(recipes, examples, tmp_path):
+    encoder = shutil.copytree(recipes["mrlm"].encoder, tmp_path / "encoder")
+    MrlmLearner(replace(recipes["mrlm"], encoder=str(encoder)), examples).export(tmp_path)
+    hf.Dinov2Model(hf.Dinov2Config.from_pretrained(encoder)).save_pretrained(encoder)
+
+    with pytest.raises(ModelFailed, match="has changed since training"):
+        load_mrlm(tmp_path)

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 import dialmark
 from dialmark.api.synth import synth_data
+from dialmark.conformance import check_backend
 from dialmark.errors import InputError
 from dialmark_training import Cnn, fitting, machine, train
 from dialmark_training.cnn.learner import CnnLearner
@@ -81,6 +82,44 @@ def test_ctrl_c_ends_the_command_with_130_and_another_process_resumes_it(
     train(recipes["cnn"], dials, tmp_path)
     assert taken == [4, 5, 6]
     assert weights(tmp_path) == weights(expected.folder)
+
+
+def test_a_run_stopped_at_its_last_step_only_exports_on_resuming(
+    recipes, dials, unbroken, tmp_path, monkeypatch
+):
+    expected = unbroken("lora")
+    at_step(monkeypatch, 5, lambda: os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(recipes["lora"], dials, tmp_path)
+    taken = steps_taken(monkeypatch)
+
+    train(recipes["lora"], dials, tmp_path)
+
+    assert not taken
+    assert weights(tmp_path) == weights(expected.folder)
+
+
+def test_a_run_is_not_resumed_with_another_base_or_prompt(recipes, dials, tmp_path, monkeypatch):
+    base = shutil.copytree(recipes["lora"].base, tmp_path / "base")
+    prompt = tmp_path / "ask.txt"
+    prompt.write_text("Read it.")
+    recipe = replace(recipes["lora"], base=str(base), prompt=str(prompt), regime="mixed")
+    at_step(monkeypatch, 1, lambda: os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        train(recipe, dials, tmp_path / "out")
+
+    prompt.write_text("Read it again.")
+    with pytest.raises(InputError, match="another text of the prompt"):
+        train(recipe, dials, tmp_path / "out")
+    tensors = safetensors.torch.load(weights(base))
+    safetensors.torch.save_file({k: -v for k, v in tensors.items()}, base / "model.safetensors")
+    with pytest.raises(InputError, match="other pretrained weights"):
+        train(recipe, dials, tmp_path / "out")
+
+
+@pytest.mark.parametrize("name", ["cnn", "mrlm"])
+def test_the_backend_keeps_the_contract(name, unbroken):
+    check_backend(str(unbroken(name).folder))
 
 
 def test_a_crash_resumes_from_the_last_whole_checkpoint(
@@ -234,13 +273,13 @@ def test_the_command_and_planning_import_no_model_library(unbroken):
     script = f"""
 import sys
 from pathlib import Path
-import dialmark_training.cli, dialmark_training.mrlm.backend
+import dialmark_training.cli
 from dialmark.running.catalog import load_model_folder
-from dialmark_training.cnn.backend import CnnBackend
+from dialmark_training.mrlm.backend import MrlmBackend
 
-backend = CnnBackend(load_model_folder(Path({str(unbroken("cnn").folder)!r})))
-print(backend.obstacle(), bool(backend.revision()), "torch" in sys.modules)
+backend = MrlmBackend(load_model_folder(Path({str(unbroken("mrlm").folder)!r})))
+print(backend.obstacle(), backend.download_bytes(), "torch" in sys.modules)
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
 
-    assert output.split() == ["None", "True", "False"]
+    assert output.split() == ["None", "0", "False"]

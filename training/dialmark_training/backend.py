@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from dialmark.backend import Backend, ModelFailed, Reply, Request, install_hint
-from dialmark_backends.open_models import hardware
 from dialmark_backends.open_models.chat import decode_photo
 
 if TYPE_CHECKING:
@@ -39,11 +38,6 @@ class TrainedBackend(Backend):
 
     def capacity(self) -> int:
         return 2 * BATCH_SIZE
-
-    def revision(self) -> str | None:
-        # The harness hashes the folder. The device decides how the network's numbers are rounded.
-        device = next(iter(hardware.devices().values()))
-        return f"{device.kind} {device.dtype}"
 
     async def open(self) -> None:
         self.waiting: list[tuple[Image, str, asyncio.Future[Reply]]] = []

@@ -53,10 +53,12 @@ def _command(recipe: type[Recipe]) -> click.Command:
         from dialmark.reporting.terminal import print_scores
         from dialmark_training.api import train as run
 
-        trained = run(recipe(**settings), dataset, out, split=split, limit=limit, columns=columns)
-        print_scores(trained.scores)
-        path = shlex.quote(str(out) if out.is_absolute() else f"./{out}")
-        click.echo(f"Trained. Rank it on other photos: bench run --models {path}", err=True)
+        chosen = recipe(**settings)
+        print_scores(run(chosen, dataset, out, split=split, limit=limit, columns=columns).scores)
+        words = ["--models", str(out) if out.is_absolute() else f"./{out}"]
+        if isinstance(chosen, Lora):
+            words = ["--models", f"{words[1]},{chosen.base}", "--prompt", chosen.prompt]
+        click.echo(f"To rank it on other photos: bench run {shlex.join(words)}", err=True)
 
     command.params.extend(map(_option, dataclasses.fields(recipe)))
     return command

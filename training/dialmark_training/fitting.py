@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +116,7 @@ def require_room_for_step(learner: Learner, example: Tensors, recipe: Recipe) ->
     objective = Objective(learner).eval()
     row = {name: tensor.to(machine.device()) for name, tensor in example.items()}
     with torch.random.fork_rng():
-        one, two = (machine.activation_bytes(lambda n=n: objective([row] * n)) for n in (1, 2))
+        one, two = (machine.activation_bytes(partial(objective, [row] * n)) for n in (1, 2))
     state = ADAMW_COPIES * sum(weight.nbytes for weight in objective.parameters())
     needed = state + one + (two - one) * (recipe.batch_size - 1)
     machine.require_memory(needed, f"A batch of {recipe.batch_size}", machine.SMALLER_BATCH)

@@ -85,8 +85,8 @@ class RunFolder:
 _OTHER = {
     "trainer": "another trainer",
     "examples": "other photos or labels",
-    "untrained": "other pretrained weights",
-    "first_example": "another prompt or other pretrained weights",
+    "pretrained": "other pretrained weights",
+    "first_example": "another text of the prompt",
 }
 
 

@@ -9,6 +9,7 @@ import torch
 
 from dialmark.store.records import Call
 from dialmark_training.examples import Example
+from dialmark_training.parts import Part
 
 Tensors = dict[str, torch.Tensor]
 
@@ -18,6 +19,7 @@ class Learner(ABC):
 
     prompt: str = "-"  # the name of the prompt that it learns, if it takes one
     asks_type: bool | None = None
+    parts: tuple[Part, ...]  # the pretrained models that it builds on
 
     # Only what training changes or what has dropout. Frozen models stay outside: they are then
     # in no checkpoint and never leave evaluation mode.

@@ -11,6 +11,7 @@ import torch
 
 from dialmark.errors import InputError
 from dialmark_backends.open_models.hardware import GB, devices
+from dialmark_training.parts import Part
 
 SMALLER_BATCH = "Lower --batch-size and raise --accumulate to match, or use a larger machine."
 
@@ -44,6 +45,15 @@ def require_memory(needed: float, what: str, advice: str) -> None:
             f"{what} needs about {needed / GB:.1f} GB of {memory}, "
             f"and {free / GB:.1f} GB is free. {advice}"
         )
+
+
+def require_room(*parts: Part) -> None:
+    """Refuse, before the download, parts whose files are larger than the free memory."""
+    require_memory(
+        sum(part.file_bytes() for part in set(parts)),
+        "Loading " + " and ".join(part.id for part in parts),
+        "Choose a smaller model or use a larger machine.",
+    )
 
 
 def require_disk(needed: float, folder: Path) -> None:

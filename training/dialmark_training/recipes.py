@@ -68,11 +68,11 @@ class Cnn(Recipe):
     learner = "dialmark_training.cnn.learner:CnnLearner"
     learns_only = "the CNN learns only from gauges whose label is one value"
 
-    steps: int = steps_option(1000)
+    steps: int = steps_option(800)
     batch_size: int = batch_option(16)
     learning_rate: float = rate_option(1e-3)
     backbone: str = option("microsoft/resnet-50", "Hub id or folder of a pretrained ResNet.")
-    image_size: int = size_option(128)
+    image_size: int = size_option(160)
     value_weight: float = option(30.0, "Weight of the position's squared error.", least=1e-6)
 
     def can_learn(self, sample: Sample) -> bool:
@@ -86,7 +86,7 @@ class Lora(Recipe):
     name = "lora"
     learner = "dialmark_training.lora.learner:LoraLearner"
 
-    steps: int = steps_option(500)
+    steps: int = steps_option(700)
     batch_size: int = batch_option(4)
     learning_rate: float = rate_option(1e-3)
     validation_limit: int = option(24, "The most validation photos to score.", least=1)

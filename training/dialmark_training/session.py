@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub.utils import enable_progress_bars
 from rich.console import Console
 
 from dialmark.errors import InputError
@@ -30,8 +31,11 @@ def run_session(
     with _quiet_transformers(), _memory_explained():
         transformers.set_seed(recipe.seed)
         learner: Learner = pkgutil.resolve_name(recipe.learner)(recipe, examples.training)
+        run = _checked(learner, recipe, examples, folder, run)
+        # Nothing binds the folder to this run until the run is known to fit the machine.
         untrained = guard.weights_fingerprint(learner.weights())
-        _check_and_begin(learner, recipe, examples, folder, {**run, "untrained": untrained})
+        folder.begin(run | {"untrained": untrained})
+        _announce(learner, examples, saved_steps(folder.checkpoints))
 
         def validate(step: int) -> None:
             _validate(learner, examples, folder, step)
@@ -52,24 +56,29 @@ def run_session(
         shutil.rmtree(used, ignore_errors=True)
 
 
-def _check_and_begin(
+def _checked(
     learner: Learner, recipe: Recipe, examples: Examples, folder: RunFolder, run: Mapping[str, Any]
-) -> None:
-    """Nothing binds the folder to this run until the run is known to fit the machine."""
+) -> dict[str, Any]:
+    """The run with what only the loaded model can tell, if it fits the folder and the machine."""
     with torch.no_grad():
         first = learner.encode(examples.training[0])
     # Whole numbers only: the tokens of the prompt, which are the same on any device.
     tokens = {name: tensor for name, tensor in first.items() if tensor.dtype == torch.long}
-    run = {**run, "first_example": guard.weights_fingerprint(tokens)}
+    run = {
+        **run,
+        "pretrained": [part.revision for part in learner.parts],
+        "first_example": guard.weights_fingerprint(tokens),
+    }
     folder.require_ours(run)
     require_room_for_step(learner, first, recipe)
     drawn = min(len(examples.training), recipe.steps * recipe.batch_size * recipe.accumulate)
     to_encode = drawn - sum(1 for _ in folder.encodings.glob("*.safetensors"))
     machine.require_disk(to_encode * sum(tensor.nbytes for tensor in first.values()), folder.path)
-    folder.begin(run)
+    return run
 
+
+def _announce(learner: Learner, examples: Examples, done: int) -> None:
     weights = sum(each.numel() for each in learner.trained.parameters() if each.requires_grad)
-    done = saved_steps(folder.checkpoints)
     _tell(
         f"Training {weights:,} weights on {len(examples.training):,} samples, on {machine.device()}"
         + (f", resuming after step {done}." if done else ".")
@@ -105,10 +114,12 @@ def _quiet_transformers() -> Iterator[None]:
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    enable_progress_bars()  # those of downloads, which went off with the others
     try:
         yield
     finally:
         transformers.logging.set_verbosity(verbosity)
+        transformers.logging.enable_progress_bar()
 
 
 @contextmanager

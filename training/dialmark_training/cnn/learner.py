@@ -14,7 +14,9 @@ from dialmark_training.cnn.network import CnnNetwork, CnnShape, load_cnn
 from dialmark_training.cnn.scales import scales_of
 from dialmark_training.examples import Example
 from dialmark_training.learner import Learner, Tensors
-from dialmark_training.pretrained import fitted, pinned, require_room
+from dialmark_training.machine import require_room
+from dialmark_training.parts import pinned
+from dialmark_training.pixels import fitted
 from dialmark_training.readers import read_examples, save_network
 from dialmark_training.recipes import Cnn
 
@@ -32,6 +34,7 @@ class CnnLearner(Learner):
         self.scale_of = {sample.id: scale for sample, scale in zip(samples, scales, strict=True)}
         self.classes = {scale: index for index, scale in enumerate(sorted(set(scales)))}
         part = pinned(recipe.backbone)
+        self.parts = (part,)
         require_room(part)
         backbone = part.load(AutoModel, dtype=torch.float32)
         try:

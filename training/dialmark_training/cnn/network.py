@@ -14,7 +14,7 @@ from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from dialmark.backend import Reply
 from dialmark_training import machine
 from dialmark_training.cnn.scales import Scale
-from dialmark_training.pretrained import fitted, normalised
+from dialmark_training.pixels import fitted, normalised
 from dialmark_training.readers import load_network
 
 

@@ -16,7 +16,7 @@ from dialmark_backends.transformers import TransformersBackend
 from dialmark_backends.transformers.loading import load_model
 from dialmark_training import machine
 from dialmark_training.lora.projector import projector_targets
-from dialmark_training.pretrained import pinned
+from dialmark_training.parts import pinned
 
 ENGINES = ["transformers", "vllm"]
 QLORA_BYTES = 0.7  # for each weight: half a byte, the scales, and the layers that stay whole

@@ -31,6 +31,7 @@ from dialmark_training.lora import base
 from dialmark_training.lora.dialogue import Dialogue
 from dialmark_training.lora.projector import Shortcut, attention_targets, projector_targets
 from dialmark_training.lora.regimes import in_regime
+from dialmark_training.parts import pinned
 from dialmark_training.recipes import Lora
 
 DROPOUT = 0.05
@@ -41,6 +42,8 @@ log = logging.getLogger(__name__)
 
 
 class LoraLearner(Learner):
+    adapters: PeftModel | None  # until they are merged
+
     def __init__(self, recipe: Lora, examples: Sequence[Example]) -> None:
         self.recipe = recipe
         self.strategy = load_prompt(recipe.prompt)
@@ -48,6 +51,7 @@ class LoraLearner(Learner):
         self.base = base.find_base(recipe.base)
         self.backend = base.backend_of(self.base)
         self.size = base.require_adaptable(self.base, recipe.qlora)
+        self.parts = (pinned(self.base.id),)
         if recipe.qlora:
             self.model, self.processor = base.load_quantised(self.base)
         else:
@@ -81,7 +85,8 @@ class LoraLearner(Learner):
         return {f"{part}/{name}": own[name] for part, own in parts.items() for name in own}
 
     def loss(self, batch: Sequence[Tensors]) -> torch.Tensor:
-        rows, features = [], []
+        rows: list[Tensors] = []
+        features = []
         for encoding in batch:
             parts = _parts(encoding)
             recorded = parts.pop(PROJECTOR, {})
@@ -169,7 +174,7 @@ class LoraLearner(Learner):
         )
         self.adapted = [*(f"{layer}.weight" for layer in layers), *matrices]
         # The adapters go into the model itself, which is what is called from here on.
-        self.adapters: PeftModel | None = get_peft_model(self.model, config).eval()
+        self.adapters = get_peft_model(self.model, config).eval()
         config.base_model_name_or_path = self.base.id
         self.trained = torch.nn.ModuleList(
             part

@@ -20,7 +20,7 @@ LISTS = {"deepstack_merger_list"}  # of further projectors
 def projectors(model: nn.Module) -> dict[str, nn.Module]:
     found: dict[str, nn.Module] = {}
     for name, module in model.named_modules():
-        *_, parent, own = ["", *name.split(".")]
+        parent, own = f".{name}".split(".")[-2:]
         if (own in NAMES or parent in LISTS) and not _within(name, found):
             found[name] = module
     return found

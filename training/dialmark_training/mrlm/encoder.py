@@ -7,7 +7,8 @@ from transformers import AutoImageProcessor, AutoModel
 
 from dialmark.backend import ModelFailed
 from dialmark_training import machine
-from dialmark_training.pretrained import Part, fitted, normalised
+from dialmark_training.parts import Part
+from dialmark_training.pixels import fitted, normalised
 
 
 class Encoder:

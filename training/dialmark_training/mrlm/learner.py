@@ -15,8 +15,9 @@ from dialmark.running.prompts import load_prompt
 from dialmark.store.records import Call
 from dialmark_training.examples import Example
 from dialmark_training.learner import Learner, Tensors
+from dialmark_training.machine import require_room
 from dialmark_training.mrlm.network import MrlmNetwork, MrlmShape, load_mrlm
-from dialmark_training.pretrained import Part, pinned, require_room
+from dialmark_training.parts import Part, pinned
 from dialmark_training.readers import read_examples, save_network
 from dialmark_training.recipes import Mrlm
 
@@ -42,7 +43,8 @@ class MrlmLearner(Learner):
         self.strategy = load_prompt("direct")
         templates = _template_photos(recipe, examples) if recipe.kfm else []
         encoder, language_model = pinned(recipe.encoder), pinned(recipe.language_model)
-        require_room(encoder, language_model)
+        self.parts = (encoder, language_model)
+        require_room(*self.parts)
         qformer, queries = (
             _pretrained_qformer(pinned(recipe.qformer)) if recipe.qformer else (None, None)
         )
@@ -107,7 +109,7 @@ def pick_templates(examples: Sequence[Example]) -> list[Example]:
 
     sizes = Counter(map(kind, examples))
     taken: Counter[object] = Counter()
-    ranked = []
+    ranked: list[tuple[int, int, int, Example]] = []
     for example in sorted(examples, key=lambda each: bool({*each.sample.conditions} - {"normal"})):
         ranked.append((taken[kind(example)], -sizes[kind(example)], len(ranked), example))
         taken[kind(example)] += 1

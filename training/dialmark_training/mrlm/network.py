@@ -20,18 +20,16 @@ from transformers import (
 from dialmark.backend import ModelFailed, Reply
 from dialmark_training import machine
 from dialmark_training.answers import IGNORED, answer_loss
+from dialmark_training.mrlm.backend import FrozenParts
 from dialmark_training.mrlm.encoder import Encoder
 from dialmark_training.mrlm.modules import Bridge, KeyFeatureMining, MixtureOfExperts, perceptron
-from dialmark_training.pretrained import Part
 from dialmark_training.readers import load_network
 
 MAX_REPLY_TOKENS = 32
 
 
 @dataclass(frozen=True)
-class MrlmShape:
-    encoder: Part
-    language_model: Part
+class MrlmShape(FrozenParts):
     image_size: int
     templates: int  # none without Key Feature Mining
     experts: int  # one without the mixture
