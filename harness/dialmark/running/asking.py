@@ -37,6 +37,7 @@ class Asker:
         self._failure: ModelFailed | None = None
         self._running: set[asyncio.Task[None]] = set()
         self._in_flight: set[object] = set()
+        self._elapsed, self._last_look = 0.0, time.monotonic()
         self._first_call = asyncio.Lock()
         # Chains can share a call, as when two prompts begin alike. It is made once.
         self._making: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -111,7 +112,7 @@ class Asker:
             calls.store_picture(chain, reply.picture)
 
     async def _ask(self, request: Request) -> tuple[Reply, float]:
-        started = time.monotonic()
+        started = self._clock()
         self._in_flight.add(asyncio.current_task())
         try:
             reply = checked(await self._host.ask(request))
@@ -121,11 +122,18 @@ class Asker:
                 self._pacer.turned_away()
             raise fault from None
         finally:
+            seconds = self._clock() - started
             self._in_flight.remove(asyncio.current_task())
-        seconds = time.monotonic() - started
         if self._pacer:
             self._pacer.answered(seconds)
         return reply, seconds
+
+    def _clock(self) -> float:
+        """A local model's calls share its time, or their seconds would measure only our queue."""
+        now = time.monotonic()
+        self._elapsed += (now - self._last_look) / (1 if self._pacer else len(self._in_flight) or 1)
+        self._last_look = now
+        return self._elapsed
 
     def _stop(self, failure: ModelFailed) -> None:
         self._failure = self._failure or failure

@@ -62,7 +62,12 @@ _RANK = Column(
 _MODEL = Column("model", "Result", "The model and its prompt.", style="model")
 _USAGE = [
     Column("cost", "Cost per 1,000", "US dollars per 1,000 readings, from the tokens used."),
-    Column("latency", "Latency", "Median seconds per reading, with every call of a chain."),
+    Column(
+        "latency",
+        "Latency",
+        "Median seconds per reading, with every call of a chain. "
+        "Calls that a local model works on together share their time.",
+    ),
 ]
 
 
