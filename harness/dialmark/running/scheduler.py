@@ -90,7 +90,8 @@ def wait_for(work: Coroutine[Any, Any, None], tick: Callable[[], None]) -> None:
     async def main() -> None:
         started.set_result(asyncio.current_task())
         try:
-            outcome.set_result(await work)
+            await work
+            outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
 
