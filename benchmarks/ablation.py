@@ -1,8 +1,8 @@
 """MRLM's ablation as in the DialBench paper's tables, with paired intervals. It trains nothing.
 
-    python benchmarks/ablation.py RESULTS
+    python benchmarks/ablation.py RESULTS...
 
-RESULTS is an output folder of `bench run` with the models mrlm, no-kfm, no-moe and neither.
+RESULTS are output folders of `bench run` with the models mrlm, no-kfm, no-moe and neither.
 """
 
 import sys
@@ -36,8 +36,8 @@ def only(result, ids):
     return replace(result, attempts=tuple(a for a in result.attempts if a.sample_id in ids))
 
 
-def main(folder):
-    results = load_results(folder)
+def main(folders):
+    results = load_results(*folders)
     samples = results[0].dataset.samples
     header("`mrlm` against")
     scores = score_results(results)
@@ -51,4 +51,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(map(Path, sys.argv[1:]))
