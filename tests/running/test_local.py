@@ -74,6 +74,13 @@ def test_a_weights_folder_is_known_by_its_content(run, tmp_path):
     assert str(tmp_path) not in done.page.read_text()
 
 
+def test_a_trained_model_sets_the_default_prompt(gauges, tmp_path):
+    (tmp_path / "lora").mkdir()
+    (tmp_path / "lora/dialmark-model.json").write_text('{"backends": ["oracle"], "prompt": "vqa"}')
+    done = dialmark.run([tmp_path / "lora", "oracle:good"], dataset=gauges, dry_run=True)
+    assert [model.calls for model in done.planned] == [24, 24]
+
+
 def test_a_group_downloads_at_most_2_gb_without_a_yes(run, tmp_path, monkeypatch):
     monkeypatch.setattr(catalog, "_shipped_files", list)
     rows = tmp_path / "models.toml"

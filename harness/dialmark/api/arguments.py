@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dialmark.errors import InputError
+from dialmark.running.catalog import MODEL_FILE, load_model_folder
 from dialmark.running.functions import ReadingFunction, function_model
 from dialmark.running.options import HINTS
 from dialmark.running.prompts import BUILT_IN, Prompt, load_prompt
@@ -29,9 +29,14 @@ def listed(given: Any) -> list[Any]:
 
 def prompts_named(given: str | Path | Iterable[str | Path]) -> list[Prompt]:
     names = (each for name in listed(given) for each in (BUILT_IN if name == "all" else [name]))
-    if not (prompts := list(dict.fromkeys(map(load_prompt, names)))):
-        raise InputError(f"Name a prompt: {', '.join(BUILT_IN)}, all, or a folder of templates.")
-    return prompts
+    return list(dict.fromkeys(map(load_prompt, names)))
+
+
+def usual_prompts(models: Iterable[ModelName]) -> list[str]:
+    """`htp`, unless a model was trained on a prompt: it would look poor on any other."""
+    paths = (Path(model).expanduser() for model in models if not callable(model))
+    rows = (load_model_folder(path).row for path in paths if os.path.isfile(path / MODEL_FILE))  # noqa: PTH113
+    return list(dict.fromkeys(row["prompt"] for row in rows if "prompt" in row)) or ["htp"]
 
 
 def hints_named(given: str | Iterable[str]) -> tuple[str, ...]:

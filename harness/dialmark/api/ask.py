@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
-from dialmark.api.arguments import ModelName, listed, prompts_named
+from dialmark.api.arguments import ModelName, listed, prompts_named, usual_prompts
 from dialmark.data.photo_files import photos_under
 from dialmark.data.photos import MAX_SIDE
 from dialmark.data.samples import Dataset, Sample
@@ -70,7 +70,7 @@ class Readings:
 def ask(
     photos: str | Path | Iterable[str | Path],
     models: ModelName | Iterable[ModelName],
-    prompt: str | Path | Iterable[str | Path] = "htp",
+    prompt: str | Path | Iterable[str | Path] = (),
     *,
     question: str | None = None,
     out: str | Path | None = None,
@@ -91,7 +91,7 @@ def ask(
         Path(out).parent.mkdir(parents=True, exist_ok=True)
     dataset = _unlabelled([photos] if isinstance(photos, str | Path) else photos, question)
     names: list[ModelName] = listed(models)
-    prompts = prompts_named(prompt)
+    prompts = prompts_named(listed(prompt) or usual_prompts(names))
     options = Options(
         concurrency=concurrency,
         budget=budget,
@@ -139,7 +139,7 @@ def _readings(session: Session, folder: OutputFolder) -> Iterator[Reading]:
     for attempts in zip(*(result.attempts for result in chosen), strict=True):
         for result, attempt in zip(chosen, attempts, strict=True):
             answer = Answer("error") if attempt.error else parse_calls(attempt.calls)
-            if not result.setup.asks_type:
+            if result.setup.asks_type is False:
                 answer = replace(answer, type=None)
             names = (attempt.sample_id, result.setup.model, result.setup.prompt)
             yield Reading(*names, answer, attempt.calls, attempt.error)

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dialmark.api.arguments import ModelName, as_command, hints_named, listed, prompts_named
+from dialmark.api.arguments import (
+    ModelName,
+    as_command,
+    hints_named,
+    listed,
+    prompts_named,
+    usual_prompts,
+)
 from dialmark.data.loading import load_dataset
 from dialmark.data.photos import MAX_SIDE
 from dialmark.data.subsets import limited
@@ -66,7 +73,7 @@ class Run:
 
 def run(
     models: ModelName | Iterable[ModelName],
-    prompt: str | Path | Iterable[str | Path] = "htp",
+    prompt: str | Path | Iterable[str | Path] = (),
     dataset: str | Path | None = None,
     *,
     out: str | Path | None = None,
@@ -94,6 +101,7 @@ def run(
     A model can also be a function `(photo: bytes, prompt: str) -> str`, which gets a JPEG.
     """
     names: list[ModelName] = listed(models)
+    prompt = listed(prompt) or usual_prompts(names)
     prompts = prompts_named(prompt)
     options = Options(
         repeats=repeats,
@@ -112,7 +120,7 @@ def run(
     labelled = load_dataset(dataset or _builtin(), split=split, columns=columns)
     folder = OutputFolder(Path(out).expanduser() if out else Path("results", slug(labelled.name)))
     command = as_command(
-        {"models": names, "prompt": listed(prompt), "dataset": dataset, "split": split}
+        {"models": names, "prompt": prompt, "dataset": dataset, "split": split}
         | {"column": columns, "limit": limit, "seed": seed, "repeats": repeats > 1 and repeats}
         | {"set": settings, "hints": options.hints, "constrain": constrain, "catalog": catalog}
         | {"max_side": max_side != MAX_SIDE and max_side, "batch": batch}

@@ -38,10 +38,10 @@ _CHOOSING = (
     ),
     click.option(
         "--prompt",
-        default=["htp"],
         multiple=True,
         metavar="LIST",
-        help="htp (the default), cot, direct, vqa, all, or a folder of your own templates.",
+        help="htp, cot, direct, vqa, all, or a folder of your own templates. "
+        "[default: htp, or the one that a trained model learnt]",
     ),
 )
 _ASKING = (

@@ -88,7 +88,7 @@ def _tasks(
             hints=options.hints if prompt else (),
             constrain=options.constrain and prompt is not None,
             max_side=options.max_side,
-            asks_type=prompt.asks_type if prompt else True,
+            asks_type=prompt.asks_type if prompt else None,
             reads_switches=backend.reads_switches,
             hosted=backend.provider is not None,
             trained="trained_on" in reader.model.row,
