@@ -72,4 +72,4 @@ def test_scored_predictions_get_a_page(tmp_path):
     (theirs := tmp_path / "theirs.csv").write_text("image,reply\na.jpg,4\n")
     page = Page.read(report(score(dataset=labels, predictions=theirs), out=tmp_path))
     assert "theirs reads 100.0%" in page.verdicts[0]
-    assert "<code>bench data check</code>" in page.markup
+    assert "1 bad row of labels" in page.markup

@@ -66,7 +66,7 @@ def test_missing_and_unknown_predictions_are_named(caplog):
         ([HEADER, ["0.jpg", 1]], ["--metrics", "bleu"], "acc_eps"),
         ([HEADER, ["0.jpg", 1]], ["--eps", "5"], "For 2%"),
         ([HEADER, ["0.jpg", 1]], ["--samples", "labels.csv"], "holds something else"),
-        ([HEADER, ["0.jpg", 1]], ["."], "holds its own labels"),
+        ([HEADER, ["0.jpg", 1]], ["."], "not an output folder"),
     ],
 )
 def test_bad_input(lines, options, message):

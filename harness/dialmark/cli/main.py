@@ -1,5 +1,7 @@
 """The entry point: finds the commands, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import logging
 import sys
 from importlib.metadata import EntryPoint, entry_points
@@ -50,6 +52,7 @@ class Messages(logging.Handler):
 @click.version_option(package_name="dialmark")
 def main() -> None:
     """Find out which model and prompt reads your gauges and switches best."""
+    atexit.register(gc.freeze)  # or Python looks through every sample again on its way out
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal without ° or ε still gets its table
     messages = logging.getLogger("dialmark")

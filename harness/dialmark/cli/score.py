@@ -1,6 +1,5 @@
 """`bench score`: metrics, intervals and ranks from stored replies."""
 
-import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -119,5 +118,4 @@ def score(
         print_scores(scores, metrics)
     else:
         click.echo(exports.render(scores, format, metrics), nl=False)
-    gc.freeze()  # or Python looks through every sample again on its way out
     sys.exit(0 if scores.complete else 1)

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-START, MOST = 16, 256
+START, GAIN, MOST = 32, 7, 384
 FEWEST_WHEN_SLOW = 4
 SLOW = 3  # times the best latency so far: the server is queueing
 FIRST_RATE, LOWEST_RATE = 64, 0.1  # calls a second
@@ -60,8 +60,8 @@ class Pacer:
         self._best_latency = min(self._best_latency * 1.002, self._latency)
         if self._latency > SLOW * self._best_latency:
             self.level = max(self.level * 0.97, min(self.level, FEWEST_WHEN_SLOW))
-        elif self._waiting and self.rate == math.inf:
-            self.level = min(self.level + 3, MOST)
+        elif self.rate == math.inf:
+            self.level = min(self.level + GAIN, MOST)
         elif self._waiting and self._streak >= STREAK and self.level < 2 * self.in_flight + 2:
             self.level = min(self.level + 1, MOST)
 

@@ -21,6 +21,8 @@ from dialmark.running.shelf import Shelf
 from dialmark.store.folder import OutputFolder
 from dialmark.store.replies import ANY_CALL
 
+OPEN_FILES = 8192
+
 # Gives a local model its host, and the name of the place: models in one place take turns.
 Place = Callable[[Reader], tuple[Host, str]]
 
@@ -33,6 +35,7 @@ async def ask_all(
     place: Place,
     concurrency: int | None,
 ) -> None:
+    _allow_many_sockets()
     pacers: dict[str, Pacer] = defaultdict(lambda: Pacer(concurrency))
     turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -54,6 +57,17 @@ async def ask_all(
         while isinstance(first, BaseExceptionGroup):
             first = first.exceptions[0]
         raise first from None  # such as a full disk, which every task meets
+
+
+def _allow_many_sockets() -> None:
+    """The usual soft limits, 256 or 1,024 open files, are below what a few servers take."""
+    with suppress(ImportError, ValueError, OSError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < OPEN_FILES:
+            wanted = OPEN_FILES if hard < 0 else min(OPEN_FILES, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _work(calls: Calls, host: Host, pacer: Pacer | None) -> None:
