@@ -82,7 +82,7 @@ class Asker:
             except ModelFailed as error:
                 self._stop(error)
                 return
-        self._job.tally.done += 1
+        self._job.tally.advance()
 
     async def _in_turn(self, chain: Chain, step: Step, photo: bytes) -> None:
         """Under a budget one call goes first, in case the provider counts more than we expect."""

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
 from rich.padding import Padding
@@ -12,7 +13,6 @@ from rich.progress import (
     MofNCompleteColumn,
     Progress,
     TextColumn,
-    TimeRemainingColumn,
 )
 from rich.prompt import Confirm
 from rich.table import Column
@@ -22,6 +22,7 @@ from dialmark.data.progress import can_redraw
 from dialmark.running.choosing import Skip, by_reason
 from dialmark.running.consent import price_of
 from dialmark.running.plan import Job, Plan
+from dialmark.running.tally import Tally
 from dialmark.wording import counted
 
 SECONDS_BETWEEN_LINES = 10  # where there is no terminal to redraw
@@ -67,19 +68,16 @@ class Display:
             def refresh() -> None:
                 nonlocal last_line
                 for job, bar in zip(jobs, bars.tasks, strict=True):
-                    bars.update(bar.id, completed=job.tally.done, note=_note(job, bar.speed))
+                    bars.update(bar.id, completed=job.tally.done, note=_note(job.tally))
                 if bars.disable and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
                     last_line = time.monotonic()
-                    for job, bar in zip(jobs, bars.tasks, strict=True):
-                        if not (
-                            bar.finished or job.tally.failure or job.tally.activity == "waiting"
-                        ):
-                            self.say(_line(job, bar.speed, bar.time_remaining))
+                    for job in (job for job in jobs if job.tally.under_way):
+                        self.say(_line(job))
 
             yield refresh
             if bars.disable:
                 for job in jobs:
-                    self.say(_line(job, None, None))
+                    self.say(_line(job))
 
     def _bars(self) -> Progress:
         name = Column(max_width=28, no_wrap=True)
@@ -87,7 +85,6 @@ class Display:
             TextColumn("{task.description}", markup=False, table_column=name),
             BarColumn(bar_width=14),
             MofNCompleteColumn(),
-            TimeRemainingColumn(compact=True, elapsed_when_finished=True),
             TextColumn("{task.fields[note]}", markup=False, table_column=Column(no_wrap=False)),
             console=self._console,
             refresh_per_second=4,
@@ -124,19 +121,20 @@ def _describe(job: Job) -> str:
     return ", ".join(parts)
 
 
-def _note(job: Job, speed: float | None) -> str:
-    tally = job.tally
+def _note(tally: Tally) -> str:
+    rate = tally.rate
+    left = timedelta(seconds=round((tally.total - tally.done) / rate)) if rate else None
     parts = [
         "stopped" if tally.failure else tally.activity,
-        f"{speed:.1f}/s" if speed else "",
+        f"{rate:.1f}/s" if rate else "",
+        f"{left} left" if left and tally.under_way else "",
         f"${tally.spent:.4f}" if tally.spent else "",
-        f"{tally.errors} errors" if tally.errors else "",
+        counted(tally.errors, "error") if tally.errors else "",
         f"{tally.retries} retries ({tally.last_fault[:40]})" if tally.retries else "",
     ]
     return ", ".join(filter(None, parts))
 
 
-def _line(job: Job, speed: float | None, seconds_left: float | None) -> str:
-    left = f"{seconds_left:.0f} s left" if seconds_left else ""
-    parts = [f"{job.tally.done}/{job.tally.total}", _note(job, speed), left]
+def _line(job: Job) -> str:
+    parts = [f"{job.tally.done}/{job.tally.total}", _note(job.tally)]
     return f"{job.reader.model.name}: {', '.join(filter(None, parts))}"

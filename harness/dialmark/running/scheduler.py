@@ -80,7 +80,7 @@ async def _work(calls: Calls, host: Host, pacer: Pacer | None) -> None:
             await host.open()
         except Exception as error:
             raise typed(error, ModelFailed) from None
-        tally.activity = ""
+        tally.begin()
         if isinstance(host, BatchApi):
             await Batcher(calls, host).run()
         if not job.prices.batch:
