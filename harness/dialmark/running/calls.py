@@ -53,5 +53,5 @@ class Calls:
 
     def store_error(self, key: str, error: BackendError) -> None:
         self.job.tally.errors += 1
-        self.job.tally.last_error = describe(error)
-        self.job.replies.add_error(key, for_storing(describe(error)))
+        self.job.tally.last_error = message = describe(error)
+        self.job.replies.add_error(key, for_storing(message))

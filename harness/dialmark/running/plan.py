@@ -12,10 +12,8 @@ from dialmark.running.readers import Reader
 from dialmark.running.shelf import Checked, Shelf
 from dialmark.running.tally import Tally
 from dialmark.store.folder import OutputFolder
-from dialmark.store.records import Setup
+from dialmark.store.records import NO_PROMPT, Setup
 from dialmark.store.replies import Chain, ReplyLog
-
-NO_PROMPT = "-"
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Plan:
             batch = options.batch and isinstance(reader.build(), BatchApi)
             tasks = list(_tasks(reader, prompts, shelf.checked, options))
             job = Job(reader, Prices(reader, batch), folder.replies(reader.key), tasks)
-            _count(job, shelf.checked, options.repeats)
+            _count(job, shelf, options.repeats)
             if reason := _obstacle(job, options):
                 self.skips.append(Skip(reader.model.name, reason, reader.named))
             else:
@@ -101,12 +99,11 @@ def _tasks(
         yield Task(setup, chains)
 
 
-def _count(job: Job, photos: Sequence[Checked], repeats: int) -> None:
+def _count(job: Job, shelf: Shelf, repeats: int) -> None:
     paid: dict[str, float] = {}
-    pixels = {photo.digest: photo.pixels for photo in photos}
     chains = dict.fromkeys(
         replace(chain, repeat=repeat) if repeat else chain
-        for photo in photos
+        for photo in shelf.checked
         for task in job.tasks
         if (chain := task.chains.get(photo.sample.id))
         for repeat in range(repeats)
@@ -120,7 +117,7 @@ def _count(job: Job, photos: Sequence[Checked], repeats: int) -> None:
             job.calls += len(chain.prompts) - len(replies)
         if not job.prices.billed:
             continue
-        size = pixels[chain.photo]
+        size = shelf.by_digest[chain.photo].pixels
         for reply in replies:  # one that came without its token counts may have cost the most
             paid[reply.key] = (
                 job.prices.at_most(chain.prompts, size) if reply.cost is None else reply.cost

@@ -3,13 +3,11 @@
 import platform
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from dialmark.data.duplicates import count_seen, fingerprint
-from dialmark.data.loading import in_file_order
 from dialmark.data.samples import Dataset
 from dialmark.running.plan import Job, Plan
 from dialmark.running.plugins import installed
@@ -36,14 +34,8 @@ def record(
     repeats: int,
     origin: Mapping[str, str],
 ) -> list[str]:
-    """`dataset` is the whole of it, and `shelf` the part in use. Returns the results' ids."""
-    unreadable = {s.id for s in shelf.dataset.samples} - {p.sample.id for p in shelf.checked}
-    usable = replace(
-        dataset,
-        samples=tuple(sample for sample in dataset.samples if sample.id not in unreadable),
-        bad_rows=in_file_order([*dataset.bad_rows, *shelf.bad_rows]),
-    )
-    labels = save_labels(folder, usable, {p.sample.id: p.content for p in shelf.checked})
+    """`dataset` is all the usable rows, and `shelf` the part in use. Returns the results' ids."""
+    labels = save_labels(folder, dataset, {p.sample.id: p.content for p in shelf.checked})
     drop_unanswered(folder)
     common = {
         **origin,

@@ -6,7 +6,6 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dialmark.data.loading import in_file_order
 from dialmark.data.samples import BadRow, Dataset
 from dialmark.errors import InputError
 from dialmark.running import consent
@@ -60,7 +59,8 @@ def ask_models(
             stack.enter_context(folder.writing())
         shelf = stack.enter_context(closing(Shelf(part, options.max_side, folder, not dry_run)))
         shelf.check(options.quiet)
-        _report_bad_rows(in_file_order([*dataset.bad_rows, *shelf.bad_rows]), len(shelf.checked))
+        dataset = shelf.usable(dataset)
+        _report_bad_rows(dataset.bad_rows, len(shelf.checked))
 
         names = ", ".join(prompt.name for prompt in prompts)
         display.say(f"{counted(len(shelf.checked), 'photo')} from {dataset.name}, prompt {names}")

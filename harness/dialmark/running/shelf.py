@@ -3,10 +3,11 @@
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dialmark.backend import RequestFailed
 from dialmark.data.inspection import THREADS, each_photo
+from dialmark.data.loading import in_file_order
 from dialmark.data.photos import Photo, PhotoError, open_photo
 from dialmark.data.samples import BadRow, Dataset, Sample
 from dialmark.store.files import write_atomically
@@ -48,6 +49,15 @@ class Shelf:
             else:
                 self.checked.append(Checked(sample, *found))
         self.by_digest = {photo.digest: photo for photo in self.checked}
+
+    def usable(self, whole: Dataset) -> Dataset:
+        """The dataset that these photos are from, with the unreadable ones among its bad rows."""
+        unreadable = {s.id for s in self.dataset.samples} - {p.sample.id for p in self.checked}
+        return replace(
+            whole,
+            samples=tuple(sample for sample in whole.samples if sample.id not in unreadable),
+            bad_rows=in_file_order([*whole.bad_rows, *self.bad_rows]),
+        )
 
     def jpeg(self, digest: str) -> bytes:
         # Models that run side by side want the same photo at the same moment.

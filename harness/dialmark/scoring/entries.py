@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from dialmark.scoring.judging import Judged
-from dialmark.store.records import Attempt, Result, Setup
+from dialmark.store.records import NO_PROMPT, Attempt, Result, Setup
 
 Role = Literal["model", "constant", "ensemble"]
 
@@ -90,7 +90,7 @@ class Entry:
     @property
     def label(self) -> str:
         """Unique on its dataset: "gpt-5/htp", "geometry", "gpt-5/htp [hints=range]"."""
-        name = self.model if self.prompt == "-" else f"{self.model}/{self.prompt}"
+        name = self.model if self.prompt == NO_PROMPT else f"{self.model}/{self.prompt}"
         return f"{name} [{self.variant}]" if self.variant else name
 
     @cached_property

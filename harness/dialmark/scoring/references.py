@@ -17,14 +17,14 @@ from dialmark.scoring.parsing import Answer
 from dialmark.scoring.resampling import SEED
 from dialmark.scoring.rules import SLACK, Rules
 from dialmark.scoring.tally import Roster
-from dialmark.store.records import Attempt, Result, Setup
+from dialmark.store.records import NO_PROMPT, Attempt, Result, Setup
 
 FOLDS = 5
 Vote = TypeVar("Vote")
 
 
 def constant_entry(dataset: Dataset, judged: Iterable[Judged]) -> Entry:
-    setup = Setup("best constant", "-", asks_type=False)
+    setup = Setup("best constant", NO_PROMPT, asks_type=False)
     return Entry(
         Result(f"constant/{dataset.name}", setup, dataset, ()), tuple(judged), role="constant"
     )

@@ -13,7 +13,7 @@ from dialmark.data.photo_files import PHOTO_SUFFIXES, tidy_name
 from dialmark.data.samples import Dataset, Sample
 from dialmark.data.tables import Row, read_rows
 from dialmark.errors import InputError
-from dialmark.store.records import Attempt, Call, Result, Setup
+from dialmark.store.records import NO_PROMPT, Attempt, Call, Result, Setup
 from dialmark.wording import some
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def load_predictions(paths: Sequence[str | Path], dataset: Dataset) -> list[Resu
         attempts = _attempts(path, index)
         repeats = 1 + max(attempt.repeat for attempt in attempts)
         results.append(
-            Result(f"{len(results)}/{name}", Setup(name, "-"), dataset, attempts, repeats)
+            Result(f"{len(results)}/{name}", Setup(name, NO_PROMPT), dataset, attempts, repeats)
         )
     return results
 

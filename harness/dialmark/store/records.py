@@ -8,6 +8,8 @@ from typing import Any
 from dialmark.backend import Stop
 from dialmark.data.samples import Dataset
 
+NO_PROMPT = "-"  # for a reader that takes none, and for predictions made elsewhere
+
 
 @dataclass(frozen=True, slots=True)
 class Call:
@@ -38,7 +40,7 @@ class Setup:
     """All that tells one result on a dataset from another, and what is known about the model."""
 
     model: str
-    prompt: str  # "-" for a reader that takes none, and for predictions made elsewhere
+    prompt: str  # its name, or NO_PROMPT
     backend: str = ""
     model_id: str = ""
     revision: str = ""

@@ -2,10 +2,11 @@
 
 from urllib.parse import urlsplit
 
+from dialmark.backend import LOOPBACK
 from dialmark.scoring.entries import Entry
 from dialmark.store.records import Setup
 
-_THIS_MACHINE = (None, "localhost", "127.0.0.1", "::1")
+_THIS_MACHINE = (None, *LOOPBACK)
 
 
 def is_local(setup: Setup) -> bool:

@@ -9,6 +9,7 @@ from dialmark.reporting.page.privacy import public
 from dialmark.scoring.boards import Board
 from dialmark.scoring.entries import Entry
 from dialmark.scoring.scores import Scores
+from dialmark.store.records import NO_PROMPT
 
 KINDS = {"continuous": "Gauges", "discrete": "Switches"}
 
@@ -33,7 +34,10 @@ class Names:
         self.of: dict[Entry, Name] = {}
         taken: Counter[tuple[str, ...]] = Counter()
         for index, entry in enumerate((*scores.entries, *scores.references)):
-            model, prompt = public(entry.model), "" if entry.prompt == "-" else public(entry.prompt)
+            model, prompt = (
+                public(entry.model),
+                "" if entry.prompt == NO_PROMPT else public(entry.prompt),
+            )
             parts = [prompt, public(entry.variant)]
             # Two folders of weights can differ only in the part of their path that is cut.
             taken[key := (entry.dataset, model, *parts)] += 1
