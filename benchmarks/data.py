@@ -17,8 +17,8 @@ import numpy as np
 from PIL import Image
 
 from dialmark.data.duplicates import near_duplicates
+from dialmark.data.labels import load_dataset
 from dialmark.data.likeness import GRID
-from dialmark.data.loading import load_dataset
 from dialmark.data.photos import open_photo
 
 ROWS = 100_000

@@ -17,7 +17,7 @@ from dialmark.scoring.parsing import Answer
 from dialmark.scoring.rows import Row
 from dialmark.scoring.rules import DEFAULT_RULES
 from dialmark.scoring.tally import Roster
-from dialmark.store.records import Attempt, Result, Setup
+from dialmark.store.results import Attempt, Result, Setup
 
 SPAN, SPREAD, SHARED = 100, 1.5, 0.9
 TRUE = {

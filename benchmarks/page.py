@@ -16,7 +16,7 @@ from dialmark.data.photos import open_photo
 from dialmark.data.samples import Dataset, Sample
 from dialmark.reporting.page import write_page
 from dialmark.scoring import score_results
-from dialmark.store.records import Attempt, Call, Result, Setup
+from dialmark.store.results import Attempt, Call, Result, Setup
 from dialmark.synth.generator import Recipe, render_jpeg
 
 SIZES = [(1, 1000), (20, 2000)]  # results, samples

@@ -15,11 +15,11 @@ from typing import Any
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.data.photos import open_photo
-from dialmark.data.subsets import limited
-from dialmark.running.catalog import load_catalog
-from dialmark.running.prompts import load_prompt
+from dialmark.data.split import limited
+from dialmark.models.catalog import load_catalog
+from dialmark.prompting.templates import load_prompt
 from dialmark_backends.open_models import hub
 from dialmark_backends.transformers import TransformersBackend, TransformersSettings
 

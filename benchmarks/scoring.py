@@ -24,7 +24,7 @@ PROSE = (
 STYLES = [TAGGED, TAGGED, PROSE, "{answer}"]
 IN_PROCESS = """
 import sys, time
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.store.predictions import load_predictions
 results = load_predictions([sys.argv[2]], load_dataset(sys.argv[1]))
 start = time.process_time()

@@ -42,9 +42,9 @@ def server(monkeypatch):
 
 @pytest.fixture
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("dialmark.running.retrying.FIRST_WAIT", 0.001)
-    monkeypatch.setattr("dialmark.running.retrying.LONGEST_WAIT", 0.01)
-    monkeypatch.setattr("dialmark.running.batching.FIRST_POLL", 0.01)
+    monkeypatch.setattr("dialmark.running.retries.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("dialmark.running.retries.LONGEST_WAIT", 0.01)
+    monkeypatch.setattr("dialmark.running.batch_api.FIRST_POLL", 0.01)
 
 
 @pytest.fixture

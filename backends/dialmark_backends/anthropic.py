@@ -27,6 +27,7 @@ STOPS: dict[str, Stop] = {
 class AnthropicBackend(SdkBackend):
     provider = "anthropic"
     key_variables = ("ANTHROPIC_API_KEY",)
+    libraries = ("anthropic",)
     sdk_name = "anthropic"
     client_name = "AsyncAnthropic"
     path = "/v1/messages"

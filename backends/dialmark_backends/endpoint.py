@@ -19,6 +19,8 @@ OPTIONAL = (
 
 
 class EndpointBackend(ChatBackend):
+    key_setting = "api_key_env"
+
     _session: "ClientSession | None" = None
 
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:

@@ -19,10 +19,16 @@ WEEK = 7 * 24 * 3600
 class OpenAIBackend(ChatBackend, SdkBackend):
     provider = "openai"
     key_variables = ("OPENAI_API_KEY",)
+    libraries = ("openai",)
     sdk_name = "openai"
     client_name = "AsyncOpenAI"
     path = "/chat/completions"
     batch_limits = (50_000, 200_000_000)
+
+    @classmethod
+    def base_id(cls, id: str) -> str:
+        # A snapshot such as gpt-4o-2024-08-06, or a model tuned from it, is like its base model.
+        return re.sub(r"-\d{4}-\d\d-\d\d$", "", re.sub(r"^ft:([^:]*):.*", r"\1", id))
 
     def defaults(self) -> Settings:
         reasons = REASONING.match(self.model.id)

@@ -78,7 +78,7 @@ def photos(folder, count, size, quality):
 
     import dialmark
     from dialmark.data.samples import Sample
-    from dialmark.running.prompts import load_prompt
+    from dialmark.prompting.templates import load_prompt
 
     folder.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(0)

@@ -7,7 +7,12 @@ Retries, pacing, storage and cost belong to the harness.
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
+from urllib.parse import urlsplit
+
+import msgspec
 
 from dialmark.errors import InputError as InputError
 from dialmark.errors import install_hint as install_hint
@@ -17,13 +22,66 @@ Settings = dict[str, Any]
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
+def is_remote(server: str | None) -> bool:
+    """Return whether photos that are sent to this address leave this machine."""
+    return server is not None and urlsplit(server).hostname not in LOOPBACK
+
+
+class Price(msgspec.Struct, frozen=True):
+    """US dollars per million tokens."""
+
+    input: float
+    output: float
+
+
+class ModelSpec(msgspec.Struct, frozen=True):
+    """The keys of a catalog row, checked and with their defaults. The manual explains each."""
+
+    backends: list[str] = []  # in order of preference
+    groups: list[str] = []
+    settings: Settings = {}
+    tested: list[str] = []
+    note: str | None = None
+    unsupported: str | None = None
+
+    # Hosted models
+    accepts: list[str] | None = None
+    price: Price | None = None
+    image_tokens: float | None = None
+    retires: date | None = None
+    successor: str | None = None
+
+    # Local models
+    architecture: str | None = None
+    parameters_b: float | None = None
+    download_gb: float | None = None
+    memory_gb: float = 0
+    gpus: float | None = None
+    cpus: float | None = None
+    needs: list[str] = []
+    gated: bool = False
+    remote_code: bool = False
+    float16: bool = True
+    patch: int = 28
+
+    # Models that `bench train` made
+    prompt: str | None = None  # the one that it learnt
+    trained_on: list[str] | None = None  # a fingerprint of each training photo
+    fingerprint: str | None = None  # of the trained weights
+
+
 @dataclass(frozen=True)
 class Model:
     """What to run: a catalog row, or `BACKEND:ID`."""
 
     name: str
     id: str
-    row: Mapping[str, Any] = field(default_factory=dict)  # the whole catalog row, if there is one
+    row: Mapping[str, Any] = field(default_factory=dict)  # as written, with any keys of a plugin
+
+    @cached_property
+    def spec(self) -> ModelSpec:
+        """The row's documented keys."""
+        return msgspec.convert(self.row, ModelSpec)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +90,7 @@ class Request:
     turns: tuple[str, ...]  # user, model, user, ...: always ends with the user
     constrain: bool = False  # force the reply into the form <result>...</result>
     repeat: int = 0  # which of `--repeats`, for backends that seed their sampling
+    draw: bool = False  # the reply should come with a `picture`
 
     @property
     def prompt(self) -> str:
@@ -46,7 +105,7 @@ class Reply:
     output_tokens: int | None = None  # thinking included
     cached_tokens: int = 0
     version: str | None = None  # the model that answered, as the server names it
-    picture: bytes | None = None  # a JPEG of what the reader found, for `bench ask --pictures`
+    picture: bytes | None = None  # a JPEG of what the model found, for `bench ask --pictures`
 
 
 class BackendError(Exception):
@@ -55,7 +114,7 @@ class BackendError(Exception):
 
 @dataclass(eq=False)
 class TryAgain(BackendError):
-    """A passing fault."""
+    """A temporary fault, after which the harness repeats the call."""
 
     message: str
     after: float | None = None  # the seconds that the server asks us to wait
@@ -89,14 +148,23 @@ class Backend(ABC):
     takes_prompt: ClassVar[bool] = True  # if not, it is asked once per photo whatever the prompt
     reads_switches: ClassVar[bool] = True
     can_constrain: ClassVar[bool] = False
+    can_draw: ClassVar[bool] = False
+    needs_id: ClassVar[bool] = False  # if not, its name alone is a model in `--models`
     operational: ClassVar[frozenset[str]] = frozenset()  # settings that can't change a reply
+    key_setting: ClassVar[str | None] = None  # the setting that names the variable with its key
+    libraries: ClassVar[tuple[str, ...]] = ()  # packages whose versions are recorded with results
 
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:
         self.model = model
         self.settings = self.defaults() | (overrides or {})
 
+    @classmethod
+    def base_id(cls, id: str) -> str:
+        """Return the id of the catalog row that describes this model, such as a snapshot's base."""
+        return id
+
     def sent_settings(self) -> Settings:
-        """Those that can change a reply. They are recorded, and are part of each reply's key."""
+        """Return the settings that can change a reply. They are part of each reply's key."""
         given = self.settings.items()
         return {k: v for k, v in given if v is not None and k not in self.operational}
 
@@ -107,6 +175,10 @@ class Backend(ABC):
     def obstacle(self) -> str | None:
         """Why the model can't run here and what would enable it, or None if it can."""
         return None
+
+    def hard_to_enable(self) -> bool:
+        """Whether the obstacle is so hard to remove that another backend's should be named."""
+        return False
 
     def download_bytes(self) -> int | None:
         """How much `open` will fetch, or None if that isn't known."""
@@ -123,6 +195,12 @@ class Backend(ABC):
     def capacity(self) -> int:
         """How many calls in flight keep a local model busy."""
         return 1
+
+    def gpus(self) -> float:
+        """How many GPUs one copy of the model takes on a cluster that has some."""
+        if self.model.spec.gpus is not None:
+            return self.model.spec.gpus
+        return 1 if "device" in self.settings else 0
 
     async def open(self) -> None:  # noqa: B027
         """Load the weights or connect."""

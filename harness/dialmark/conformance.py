@@ -14,63 +14,64 @@ import msgspec
 from PIL import Image, ImageDraw
 
 from dialmark.backend import Backend, BackendError, Reply, Request, RequestFailed, TryAgain
-from dialmark.running.asking import Host
-from dialmark.running.choosing import choose
-from dialmark.running.faults import checked
-from dialmark.running.hosts.process import ProcessHost
-from dialmark.running.options import Options
-from dialmark.running.readers import Reader, with_revision
-from dialmark.running.scheduler import wait_for
+from dialmark.models.catalog import load_catalog
+from dialmark.models.contract import valid_reply
+from dialmark.models.deployment import Deployment, with_revision
+from dialmark.models.resolve import resolve
+from dialmark.running.dispatch import run_on_thread
+from dialmark.running.workers.process import ProcessWorker
 
 QUESTION = "What does this gauge read?"
 
 
 def check_backend(model: str, settings: Mapping[str, Any] | None = None) -> None:
     """Ask `model`, named as in `--models`, a few real questions. Raises AssertionError."""
-    readers, skips = choose([model], Options(settings=settings or {}))
-    _require(readers, f"it can't be loaded: {skips and skips[0].reason}")
-    reader = with_revision(readers[0])
-    _require(not reader.obstacle, f"it can't run here: {reader.obstacle}")
-    _check_planning(reader)
+    deployments, skips = resolve([model], load_catalog(), settings or {})
+    _require(deployments, f"it can't be loaded: {skips and skips[0].reason}")
+    deployment = with_revision(deployments[0])
+    _require(not deployment.obstacle, f"it can't run here: {deployment.obstacle}")
+    _check_planning(deployment)
     try:
-        wait_for(_check_asking(reader), lambda: None)
+        run_on_thread(_check_asking(deployment))
     except BackendError as error:
         raise AssertionError(f"a plain request failed: {error}") from error
 
 
-def _check_planning(reader: Reader) -> None:
-    backend: Backend = reader.build()
-    _require(backend.settings == reader.settings, "built from its own settings, it changes them")
-    _require(isinstance(reader.revision, str), "`revision` must return text or None")
-    _require(with_revision(reader).revision == reader.revision, "`revision` keeps changing")
+def _check_planning(deployment: Deployment) -> None:
+    backend: Backend = deployment.build()
+    _require(
+        backend.settings == deployment.settings, "built from its own settings, it changes them"
+    )
+    _require(isinstance(deployment.revision, str), "`revision` must return text or None")
+    _require(with_revision(deployment).revision == deployment.revision, "`revision` keeps changing")
     try:
-        msgspec.json.encode(reader.settings)
+        msgspec.json.encode(deployment.settings)
     except TypeError as error:
         raise AssertionError(f"settings are stored, so they must be JSON: {error}") from error
     if backend.local:
         try:
-            pickle.dumps(reader)
+            pickle.dumps(deployment)
         except (pickle.PicklingError, AttributeError) as error:
             raise AssertionError("a local backend must be a module's top-level class") from error
 
 
-async def _check_asking(reader: Reader) -> None:
-    backend = reader.backend
-    host: Host = ProcessHost(reader) if backend.local else reader.build()
+async def _check_asking(deployment: Deployment) -> None:
+    backend = deployment.backend
+    worker = ProcessWorker(deployment) if backend.local else deployment.build()
     turns = (QUESTION,) if backend.takes_prompt else ("",)
     requests = [Request(_dial((320, 240)), turns), Request(_dial((32, 48)), turns)]
     if backend.takes_prompt:
         requests.append(Request(requests[0].photo, ("What is this?", "A gauge.", QUESTION)))
     if backend.can_constrain:
         requests.append(Request(requests[0].photo, turns, constrain=True))
-    room = asyncio.Semaphore(len(requests) if reader.server else reader.capacity)
+    room = asyncio.Semaphore(len(requests) if deployment.server else deployment.capacity)
 
     async def ask(request: Request) -> Reply:
         async with room:
-            return checked(await host.ask(request))
+            return valid_reply(await worker.ask(request))
 
     try:
-        await host.open()
+        await worker.open()
         for request, reply in zip(requests, await asyncio.gather(*map(ask, requests)), strict=True):
             _check_reply(request, reply)
         try:
@@ -82,7 +83,7 @@ async def _check_asking(reader: Reader) -> None:
                 f"a corrupt photo must raise RequestFailed, not get {reply.text!r}"
             )
     finally:
-        await host.close()
+        await worker.close()
 
 
 def _check_reply(request: Request, reply: Reply) -> None:

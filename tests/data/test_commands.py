@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from dialmark.api.data import check_data, export_data
 from dialmark.cli.main import main
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.data.photos import open_photo
 from support.datasets import contents, encoded, put, scene
 

@@ -7,8 +7,7 @@ from PIL import Image, ImageEnhance
 
 from dialmark.data.duplicates import count_seen, fingerprint, near_duplicates
 from dialmark.data.likeness import GRID
-from dialmark.data.photo_files import photos_under
-from dialmark.data.photos import open_photo
+from dialmark.data.photos import open_photo, photos_under
 from dialmark.errors import InputError
 from support.datasets import encoded, scene
 

@@ -5,7 +5,7 @@ import json
 import pandas as pd
 import pytest
 
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.data.photos import open_photo
 from dialmark.errors import InputError
 from support.datasets import encoded, loaded, put, scene

@@ -8,8 +8,7 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from dialmark.data import photos
-from dialmark.data.photos import PhotoError, open_photo
+from dialmark.data.photos import PhotoError, open_photo, preparing
 from support.datasets import decoded, encoded, put, scene
 
 DIAL = scene(1)
@@ -201,7 +200,7 @@ def test_too_many_pixels_are_refused_from_the_header(side):
 
 def test_too_large_a_file_is_refused_unread(tmp_path):
     path = put(tmp_path / "dial.jpg", encoded(DIAL))
-    os.truncate(path, photos.MAX_FILE_BYTES + 1)
+    os.truncate(path, preparing.MAX_FILE_BYTES + 1)
     with pytest.raises(PhotoError, match="500 MB"):
         open_photo(path)
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialmark.data.samples import Dataset, Sample
-from dialmark.data.subsets import limited, split_by_group
+from dialmark.data.split import limited, split_by_group
 from dialmark.errors import InputError
 
 KINDS = ["pressure"] * 6 + ["current"] * 3 + ["voltage"]

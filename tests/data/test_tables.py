@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
+from dialmark.data.labels.tables import read_rows
 from dialmark.data.samples import Sample
-from dialmark.data.tables import read_rows
 from dialmark.errors import InputError
 from support.datasets import loaded, put
 
@@ -196,7 +196,7 @@ def test_an_unusable_file_names_the_cause(tmp_path, name, content, message):
 
 def test_loading_a_csv_imports_no_heavy_library(tmp_path):
     script = (
-        "import sys; from dialmark.data.loading import load_dataset; load_dataset(sys.argv[1]); "
+        "import sys; from dialmark.data.labels import load_dataset; load_dataset(sys.argv[1]); "
         "print(*{'pandas', 'pyarrow', 'pint'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, put(tmp_path / "labels.csv", CLEAN)]

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialmark.data.loading import load_dataset
+from dialmark.data.files import write_csv
+from dialmark.data.labels import load_dataset
+from dialmark.data.labels.writing import write_labels
 from dialmark.data.samples import Sample
-from dialmark.data.writing import write_csv, write_labels
 from dialmark.errors import InputError
 from support.datasets import loaded, put
 

@@ -22,7 +22,7 @@ import psutil
 import pytest
 
 from dialmark.conformance import check_backend
-from dialmark.running.catalog import load_catalog
+from dialmark.models.catalog import load_catalog
 from dialmark.store.loading import load_results
 from dialmark_backends.open_models import hub
 from dialmark_backends.vllm import environment

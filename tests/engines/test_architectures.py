@@ -5,7 +5,7 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from dialmark.backend import Model, Request
-from dialmark.running.catalog import load_catalog
+from dialmark.models.catalog import load_catalog
 from dialmark_backends.open_models.chat import conversation, decode_photo
 from dialmark_backends.transformers import TransformersBackend, batching
 from support import tiny_models

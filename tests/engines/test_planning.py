@@ -9,7 +9,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_
 
 from dialmark.backend import Model
 from dialmark.errors import InputError
-from dialmark.running.catalog import load_catalog
+from dialmark.models.catalog import load_catalog
 from dialmark_backends.open_models import backend as planning
 from dialmark_backends.open_models import failures, hardware, hub
 from dialmark_backends.open_models.hardware import Device
@@ -69,7 +69,7 @@ def test_planning_imports_no_model_library_and_opens_no_connection():
     script = """
 import sys
 sys.addaudithook(lambda event, args: event == "socket.getaddrinfo" and sys.exit("network"))
-from dialmark.running.catalog import load_catalog
+from dialmark.models.catalog import load_catalog
 from dialmark_backends.transformers import TransformersBackend
 from dialmark_backends.vllm import VllmBackend
 for model in load_catalog().values():

@@ -6,9 +6,9 @@ import pytest
 from transformers import Idefics3VisionTransformer
 
 from dialmark.backend import Request
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.data.photos import open_photo
-from dialmark.running.catalog import load_catalog
+from dialmark.models.catalog import load_catalog
 from dialmark.synth.builtin import builtin_dataset
 from dialmark_backends.transformers import TransformersBackend, vision
 from support.engines import ask

@@ -24,11 +24,11 @@ MODEL = Model("geometry", "geometry")
 REAL_PHOTOS = Path(__file__).parents[3] / "shared/data/photos"
 
 
-def ask(photo, **settings):
+def ask(photo, draw=False):
     async def once():
-        backend = GeometryBackend(MODEL, settings)
+        backend = GeometryBackend(MODEL)
         await backend.open()
-        return await backend.ask(Request(jpeg(photo), ("",)))
+        return await backend.ask(Request(jpeg(photo), ("",), draw=draw))
 
     return asyncio.run(once())
 

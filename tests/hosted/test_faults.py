@@ -6,7 +6,7 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from dialmark.running import retrying
+from dialmark.running.retries import FAILURES
 from dialmark_backends.remote.faults import fault
 from support.commands import bench
 from support.gauges import number_of, write_dataset
@@ -38,7 +38,7 @@ def test_passing_faults_are_retried_and_never_stored(server, run, model, capsys)
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize(("status", "attempts"), [(400, 1), (500, retrying.FAILURES)])
+@pytest.mark.parametrize(("status", "attempts"), [(400, 1), (500, FAILURES)])
 def test_a_lasting_fault_of_one_request_is_an_error_until_the_next_run(
     server, run, model, status, attempts
 ):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from dialmark.store.records import Call, Setup
+from dialmark.store.results import Call, Setup
 from support.leaderboards import COT, gauge, scripted, switch, tagged, thumbnails, truth
 
 CONDITIONS = [("normal", "0"), ("blur", "1"), ("blur", "2"), ("low_light", "1")]

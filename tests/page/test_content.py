@@ -11,7 +11,7 @@ from dialmark.data.samples import Dataset
 from dialmark.reporting.page import building
 from dialmark.reporting.page import samples as page_samples
 from dialmark.scoring import score_results
-from dialmark.store.records import Attempt, Call, Setup
+from dialmark.store.results import Attempt, Call, Setup
 from support.leaderboards import (
     Reader,
     gauge,

@@ -1,6 +1,6 @@
 import pytest
 
-from dialmark.running import plugins
+from dialmark.models import plugins
 from support.plugin import declare
 
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 import dialmark
 from dialmark.conformance import check_backend
-from dialmark.running import catalog
+from dialmark.models import catalog
 from support.commands import bench, start, wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "dialmark-needle"

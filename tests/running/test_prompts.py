@@ -2,9 +2,9 @@ import pytest
 
 from dialmark.data.samples import Sample
 from dialmark.errors import InputError
-from dialmark.running.prompts import BUILT_IN, load_prompt
+from dialmark.prompting.templates import BUILT_IN, load_prompt
 from dialmark.scoring.parsing import parse_calls
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 
 GAUGE = Sample(
     "id", "at-4.37.jpg", 4.37, -1.5, 16.5, "kPa", type="pressure", question="Outer scale?"

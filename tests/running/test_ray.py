@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("oracle")
 TWO_NODES = """
 import os, sys
 from ray.cluster_utils import Cluster
-from dialmark.running.hosts.cluster import without_api_server
+from dialmark.running.workers.cluster import without_api_server
 
 cluster, nodes = Cluster(), []
 for name in ("first", "second"):

@@ -17,7 +17,7 @@ import pytest
 from PIL import Image
 
 import dialmark
-from dialmark.running.functions import FunctionBackend, function_model
+from dialmark.models.functions import function_deployment
 from support.commands import bench
 from support.gauges import number_of, right_answer, write_dataset
 from support.server import error
@@ -200,7 +200,7 @@ class Threshold:
 )
 def test_a_functions_revision_follows_the_data_that_it_holds(make):
     def revision(data, lock):
-        return FunctionBackend(function_model(lambda photo, prompt: (data, lock))).revision()
+        return function_deployment(lambda photo, prompt: (data, lock)).build().revision()
 
     assert revision(make(1), Lock()) == revision(make(1), Lock()) != revision(make(2), Lock())
 

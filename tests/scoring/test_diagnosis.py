@@ -1,7 +1,7 @@
 import pytest
 
 from dialmark.scoring import score_results
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 from support.scoring import gauge, gauges, replies, result, row, switch
 
 

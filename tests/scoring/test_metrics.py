@@ -13,7 +13,7 @@ from dialmark.errors import InputError
 from dialmark.reporting.descriptions import describe
 from dialmark.scoring import Rules, score_results
 from dialmark.scoring.metrics import FORMULAS
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 from support.scoring import CASES, gauge, gauges, replies, result, row, switch
 
 quick = settings(max_examples=25, deadline=None)

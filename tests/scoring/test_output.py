@@ -10,7 +10,7 @@ from rich.console import Console
 
 from dialmark.api.score import compare
 from dialmark.errors import InputError
-from dialmark.reporting.exports import render, write_scores
+from dialmark.reporting.export import render, write_scores
 from dialmark.reporting.terminal import print_scores
 from dialmark.scoring import score_results
 from support.scoring import CASES, gauge, gauges, replies, result, switch

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dialmark.scoring import Rules, units
 from dialmark.scoring.judging import judge_result
 from dialmark.scoring.parsing import parse_calls, parse_reply
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 from support.scoring import CASES, gauge, result, switch
 
 ON_OFF = (("ON",), ("OFF",))

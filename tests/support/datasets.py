@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 
 
 def encoded(image, format="JPEG", **options):

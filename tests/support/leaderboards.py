@@ -8,7 +8,7 @@ from random import Random
 from PIL import Image
 
 from dialmark.data.samples import Dataset, Sample
-from dialmark.store.records import Attempt, Call, Result, Setup
+from dialmark.store.results import Attempt, Call, Result, Setup
 
 PROVENANCE = {
     "command": "bench run --models all --prompt htp,cot --dataset plant",

@@ -7,7 +7,7 @@ from pathlib import Path
 from dialmark.data.samples import Dataset, Sample
 from dialmark.scoring import Rules, score_results
 from dialmark.scoring.rows import Row
-from dialmark.store.records import Attempt, Call, Result, Setup
+from dialmark.store.results import Attempt, Call, Result, Setup
 
 CASES = Path(__file__).parents[1] / "cases"
 Reply = str | Call | None  # None is an error

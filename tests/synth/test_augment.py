@@ -8,7 +8,7 @@ from PIL import Image
 
 from dialmark.api.synth import augment_data
 from dialmark.cli.main import main
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.errors import InputError
 
 ROWS = [

@@ -12,7 +12,7 @@ from PIL import Image
 from dialmark.api import synth as api
 from dialmark.api.synth import synth_data
 from dialmark.cli.main import main
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.errors import InputError
 from dialmark.synth import builtin, scales
 from dialmark.synth.designs import DESIGNS, GROUPS

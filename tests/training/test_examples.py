@@ -10,7 +10,7 @@ from dialmark.cli.main import main
 from dialmark.data.samples import Sample
 from dialmark.errors import InputError
 from dialmark.scoring.parsing import parse_calls
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 from dialmark_training import Cnn, Lora
 from dialmark_training.batches import Draws
 from dialmark_training.cnn.scales import Scale, scales_of

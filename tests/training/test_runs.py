@@ -274,7 +274,7 @@ def test_the_command_and_planning_import_no_model_library(unbroken):
 import sys
 from pathlib import Path
 import dialmark_training.cli
-from dialmark.running.catalog import load_model_folder
+from dialmark.models.catalog import load_model_folder
 from dialmark_training.mrlm.backend import MrlmBackend
 
 backend = MrlmBackend(load_model_folder(Path({str(unbroken("mrlm").folder)!r})))

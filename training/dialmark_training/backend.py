@@ -27,6 +27,8 @@ class Reader(Protocol):
 
 class TrainedBackend(Backend):
     takes_prompt = False
+    needs_id = True
+    libraries = ("torch", "transformers")
     loader: ClassVar[str]  # where the function is that makes a Reader of a folder
 
     reader: Reader | None = None
@@ -34,7 +36,7 @@ class TrainedBackend(Backend):
     def obstacle(self) -> str | None:
         if not (Path(self.model.id) / SHAPE_FILE).is_file():
             return f"{self.model.id} is not a folder that `bench train` wrote: give one of those"
-        return None if all(map(find_spec, ("torch", "transformers"))) else install_hint("train")
+        return None if all(map(find_spec, self.libraries)) else install_hint("train")
 
     def capacity(self) -> int:
         return 2 * BATCH_SIZE

@@ -9,11 +9,10 @@ from pathlib import Path
 from PIL import Image
 
 from dialmark.data.duplicates import fingerprint
-from dialmark.data.inspection import each_photo
-from dialmark.data.loading import load_dataset
-from dialmark.data.photos import Photo, open_photo
+from dialmark.data.labels import load_dataset
+from dialmark.data.photos import Photo, each_photo, open_photo
 from dialmark.data.samples import BadRow, Dataset, Sample
-from dialmark.data.subsets import limited, split_by_group, with_samples
+from dialmark.data.split import limited, split_by_group, with_samples
 from dialmark.errors import InputError
 from dialmark.store.files import digest
 from dialmark_training.recipes import Recipe

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from dialmark.errors import InputError
-from dialmark.running.catalog import MODEL_FILE
+from dialmark.models.catalog import MODEL_FILE
 from dialmark.store.files import write_atomically
 from dialmark_training.recipes import Recipe
 

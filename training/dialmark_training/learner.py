@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 from dialmark_training.examples import Example
 from dialmark_training.parts import Part
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dialmark.backend import ModelFailed
-from dialmark.running.revisions import folder_revision
+from dialmark.models.revisions import folder_revision
 from dialmark_backends.open_models import failures, hub
 
 

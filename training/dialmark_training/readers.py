@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from dialmark.store.files import write_atomically
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 from dialmark_training.backend import BATCH_SIZE, SHAPE_FILE, WEIGHTS_FILE, Reader
 from dialmark_training.examples import Example
 

@@ -13,7 +13,7 @@ from rich.console import Console
 
 from dialmark.errors import InputError
 from dialmark.store.files import Journal, digest
-from dialmark.store.records import Setup
+from dialmark.store.results import Setup
 from dialmark_backends.open_models.failures import out_of_memory
 from dialmark_training import guard, machine
 from dialmark_training.batches import Encodings

@@ -9,7 +9,7 @@ from dialmark.data.samples import Dataset
 from dialmark.scoring import score_results
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import read_journal
-from dialmark.store.records import Attempt, Call, Result, Setup
+from dialmark.store.results import Attempt, Call, Result, Setup
 from dialmark_training.examples import Examples
 
 METRICS = ("n", "acc_eps", "nmae", "coverage", "type_acc", "accuracy")

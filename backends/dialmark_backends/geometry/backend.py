@@ -11,7 +11,6 @@ from dialmark.backend import (
     Reply,
     Request,
     RequestFailed,
-    Settings,
     install_hint,
 )
 
@@ -20,15 +19,18 @@ if TYPE_CHECKING:
 
 LIBRARIES = ("cv2", "onnxruntime", "rapidocr")
 MAX_THREADS = 4
+# Stored replies are found by this. Change it with any edit that can change a reading.
+REVISION = "236e424ec1176e42"
 
 
 class GeometryBackend(Backend):
     takes_prompt = False
     reads_switches = False
-    operational = frozenset({"draw"})
+    can_draw = True
+    libraries = ("onnxruntime", "rapidocr")
 
-    def defaults(self) -> Settings:
-        return {"draw": False}
+    def revision(self) -> str:
+        return REVISION
 
     def obstacle(self) -> str | None:
         missing = [name for name in LIBRARIES if find_spec(name) is None]
@@ -62,7 +64,7 @@ class GeometryBackend(Backend):
         if photo is None:
             raise RequestFailed("The photo can't be decoded.")
         findings = read_photo(photo, self._ocr, request.prompt)
-        picture = draw_findings(photo, findings) if self.settings["draw"] else None
+        picture = draw_findings(photo, findings) if request.draw else None
         return Reply(reply_text(findings), picture=picture)
 
 

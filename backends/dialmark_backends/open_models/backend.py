@@ -23,8 +23,8 @@ TRUST_ADVICE = "runs code from its repository: read that code, then --set trust_
 
 class OpenModelBackend(Backend, Generic[S]):
     can_constrain = True
+    needs_id = True
     extra: ClassVar[str]
-    libraries: ClassVar[tuple[str, ...]]  # what the extra installs
     schema: type[S]
 
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:

@@ -45,6 +45,7 @@ class Numbers(msgspec.Struct):
 
 class RemoteBackend(Backend):
     local = False
+    needs_id = True
     operational = frozenset({"timeout", "api_key_env"})
     key_variables: ClassVar[tuple[str, ...]] = ()
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from dialmark.backend import Reply, Request
+from dialmark.backend import Reply, Request, install_hint
 from dialmark_backends.open_models import hardware, hub
 from dialmark_backends.open_models.backend import OpenModelBackend
 from dialmark_backends.open_models.settings import Count, Share, SharedSettings
@@ -33,7 +33,7 @@ class VllmSettings(SharedSettings, frozen=True, kw_only=True):
 
 class VllmBackend(OpenModelBackend[VllmSettings]):
     extra = "vllm"
-    libraries = ("vllm",)
+    libraries = ("vllm", "torch", "transformers")
     schema = VllmSettings
     operational = frozenset({"trust_remote_code", "memory_share"})
 
@@ -73,6 +73,12 @@ class VllmBackend(OpenModelBackend[VllmSettings]):
         if memory * (options.memory_share or 1) < needed <= memory:
             return f"needs {needed:.0f} of the {memory:.0f} GB of memory: raise memory_share"
         return self.misfit(needed, memory, device)
+
+    def hard_to_enable(self) -> bool:
+        return self.obstacle() == install_hint(self.extra)
+
+    def gpus(self) -> float:
+        return max(super().gpus(), self.options.tensor_parallel or 0)
 
     def capacity(self) -> int:
         # The second half is being turned into tokens while the first is being answered.

@@ -7,16 +7,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dialmark.running.catalog import MODEL_FILE, load_model_folder
-from dialmark.running.functions import ReadingFunction, function_model
-from dialmark.running.options import HINTS
-from dialmark.running.prompts import BUILT_IN, Prompt, load_prompt
+from dialmark.data.samples import HINTS
+from dialmark.models.catalog import MODEL_FILE, load_model_folder
+from dialmark.models.deployment import Deployment
+from dialmark.models.functions import ReadingFunction, function_deployment
+from dialmark.prompting.templates import BUILT_IN, Prompt, load_prompt
+from dialmark.text import without_folders
 
 ModelName = str | Path | ReadingFunction
 
 
-def listed(given: Any) -> list[Any]:
-    """One item, several, or names joined by commas."""
+def as_list(given: Any) -> list[Any]:
+    """Return the items of one value, of several, or of names joined by commas."""
     several = isinstance(given, Iterable) and not isinstance(given, str) and not callable(given)
     items: list[Any] = []
     for item in given if several else [given]:
@@ -28,19 +30,26 @@ def listed(given: Any) -> list[Any]:
 
 
 def prompts_named(given: str | Path | Iterable[str | Path]) -> list[Prompt]:
-    names = (each for name in listed(given) for each in (BUILT_IN if name == "all" else [name]))
+    names = (each for name in as_list(given) for each in (BUILT_IN if name == "all" else [name]))
     return list(dict.fromkeys(map(load_prompt, names)))
 
 
-def usual_prompts(models: Iterable[ModelName]) -> list[str]:
-    """`htp`, unless a model was trained on a prompt: it would look poor on any other."""
-    paths = (Path(model).expanduser() for model in models if not callable(model))
-    rows = (load_model_folder(path).row for path in paths if os.path.isfile(path / MODEL_FILE))  # noqa: PTH113
-    return list(dict.fromkeys(row["prompt"] for row in rows if "prompt" in row)) or ["htp"]
+def models_named(given: ModelName | Iterable[ModelName]) -> list[str | Path | Deployment]:
+    """Return the names as they are, and each function as a deployment."""
+    unique = {id(name): name for name in as_list(given)}.values()
+    return [function_deployment(name) if callable(name) else name for name in unique]
+
+
+def default_prompts(models: Iterable[str | Path | Deployment]) -> list[str]:
+    """Return `htp`, unless a model was trained on a prompt: it would look poor on any other."""
+    paths = (Path(model).expanduser() for model in models if not isinstance(model, Deployment))
+    folders = (path for path in paths if os.path.isfile(path / MODEL_FILE))  # noqa: PTH113
+    learnt = (load_model_folder(folder).spec.prompt for folder in folders)
+    return list(dict.fromkeys(filter(None, learnt))) or ["htp"]
 
 
 def hints_named(given: str | Iterable[str]) -> tuple[str, ...]:
-    names = {name.lower() for name in listed(given)}
+    names = {name.lower() for name in as_list(given)}
     return tuple(sorted(HINTS if "all" in names else names))
 
 
@@ -51,22 +60,15 @@ def as_command(options: Mapping[str, Any]) -> str:
         option = f"--{name.replace('_', '-')}"
         if isinstance(value, Mapping):
             for key, item in value.items():
-                text = _portable(item) if isinstance(item, str | Path) else json.dumps(item)
-                words += [option, f"{_portable(key)}={text}"]
+                text = _command_word(item) if isinstance(item, str | Path) else json.dumps(item)
+                words += [option, f"{_command_word(key)}={text}"]
         elif value is True:
             words.append(option)
         elif value:
             items = value if isinstance(value, list | tuple) else [value]
-            words += [option, ",".join(map(_portable, items))]
+            words += [option, ",".join(map(_command_word, items))]
     return shlex.join(words)
 
 
-def _portable(item: Any) -> str:
-    if callable(item):
-        return f"<function {function_model(item).name}>"
-    text = str(item)
-    backend, colon, rest = ("", "", text) if Path(text).is_absolute() else text.partition(":")
-    if not (path := Path(rest)).is_absolute():
-        return text
-    inside = path.is_relative_to(Path.cwd()) and Path.cwd() != Path(path.anchor)
-    return f"{backend}{colon}{path.relative_to(Path.cwd()) if inside else path.name}"
+def _command_word(item: Any) -> str:
+    return f"<function {item.name}>" if isinstance(item, Deployment) else without_folders(str(item))

@@ -9,27 +9,35 @@ from typing import TYPE_CHECKING, Any
 
 from platformdirs import user_cache_path
 
-from dialmark.api.arguments import ModelName, listed, prompts_named, usual_prompts
-from dialmark.data.photo_files import photos_under
-from dialmark.data.photos import MAX_SIDE
+from dialmark.api.arguments import ModelName, as_list, default_prompts, models_named, prompts_named
+from dialmark.data.files import write_new, write_new_csv
+from dialmark.data.photos import MAX_SIDE, photos_under
 from dialmark.data.samples import Dataset, Sample
-from dialmark.data.writing import write_new, write_new_csv
 from dialmark.errors import InputError
 from dialmark.running.options import Options
-from dialmark.running.session import Session, ask_models
-from dialmark.scoring.parsing import parse_calls
-from dialmark.scoring.parsing.answers import Answer
+from dialmark.running.plan import Plan
+from dialmark.running.run import ask_models
+from dialmark.scoring.parsing import Answer, parse_calls
 from dialmark.store.files import digest, slug
 from dialmark.store.folder import OutputFolder
 from dialmark.store.loading import read_results
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 
 if TYPE_CHECKING:
     import pandas as pd
 
 COLUMNS = (
-    *("image", "model", "prompt", "status", "value", "unit", "state", "type", "confidence"),
-    *("reply", "error"),
+    "image",
+    "model",
+    "prompt",
+    "status",
+    "value",
+    "unit",
+    "state",
+    "type",
+    "confidence",
+    "reply",
+    "error",
 )
 
 
@@ -90,13 +98,14 @@ def ask(
             raise InputError(f"{out} exists. Choose a new name for --out.")
         Path(out).parent.mkdir(parents=True, exist_ok=True)
     dataset = _unlabelled([photos] if isinstance(photos, str | Path) else photos, question)
-    names: list[ModelName] = listed(models)
-    prompts = prompts_named(listed(prompt) or usual_prompts(names))
+    names = models_named(models)
+    prompts = prompts_named(as_list(prompt) or default_prompts(names))
     options = Options(
         concurrency=concurrency,
         budget=budget,
         yes=yes,
-        settings={**(settings or {}), **({"draw": True} if pictures else {})},
+        settings=settings or {},
+        draw=bool(pictures),
         constrain=constrain,
         max_side=max_side,
         catalog=catalog,
@@ -104,22 +113,23 @@ def ask(
     )
     # Replies wait in the cache until all are delivered, so that an interrupted command resumes.
     homes = sorted({str(Path(sample.image).resolve().parent) for sample in dataset.samples})
-    name = digest(ascii((homes[:1], [str(n) for n in names if not callable(n)], bool(pictures))))
+    named = [str(name) for name in names if isinstance(name, str | Path)]
+    name = digest(ascii((homes[:1], named, bool(pictures))))
     folder = OutputFolder(user_cache_path("dialmark") / "ask" / name)
-    with ask_models(names, prompts, dataset, dataset, folder, options) as session:
-        unreadable = session.shelf.bad_rows
+    with ask_models(names, prompts, dataset, dataset, folder, options) as plan:
+        unreadable = plan.photos.bad_rows
         left_out = (
             Reading(row.origin, "", "", Answer("error"), (), row.problem) for row in unreadable
         )
-        readings = (*_readings(session, folder), *left_out)
+        readings = (*_readings(plan), *left_out)
         if out:
             write_new_csv(Path(out), COLUMNS, (reading.cells() for reading in readings))
         if pictures:
-            _save_pictures(session, folder, Path(pictures))
+            _save_pictures(plan, Path(pictures))
     answered = not any(reading.error for reading in readings)
     if answered:
         shutil.rmtree(folder.path, ignore_errors=True)
-    return Readings(readings, answered and not any(skip.named for skip in session.plan.skips))
+    return Readings(readings, answered and not any(skip.named for skip in plan.skips))
 
 
 def _unlabelled(paths: Iterable[str | Path], question: str | None) -> Dataset:
@@ -133,9 +143,9 @@ def _unlabelled(paths: Iterable[str | Path], question: str | None) -> Dataset:
     return Dataset("your files", samples, photos=files)
 
 
-def _readings(session: Session, folder: OutputFolder) -> Iterator[Reading]:
-    results = {result.id: result for result in read_results(folder)}
-    chosen = [results[id] for id in session.result_ids]
+def _readings(plan: Plan) -> Iterator[Reading]:
+    results = {result.id: result for result in read_results(plan.folder)}
+    chosen = [results[id] for id in plan.result_ids]
     for attempts in zip(*(result.attempts for result in chosen), strict=True):
         for result, attempt in zip(chosen, attempts, strict=True):
             answer = Answer("error") if attempt.error else parse_calls(attempt.calls)
@@ -145,10 +155,10 @@ def _readings(session: Session, folder: OutputFolder) -> Iterator[Reading]:
             yield Reading(*names, answer, attempt.calls, attempt.error)
 
 
-def _save_pictures(session: Session, folder: OutputFolder, out: Path) -> None:
-    for photo in session.shelf.checked:
-        for model in (job.reader.model.name for job in session.plan.jobs):
-            if (picture := folder.picture(model, photo.digest)).exists():
+def _save_pictures(plan: Plan, out: Path) -> None:
+    for photo in plan.photos.readable:
+        for model in (job.deployment.name for job in plan.jobs):
+            if (picture := plan.folder.picture(model, photo.digest)).exists():
                 stem = f"{Path(photo.sample.image).stem}.{slug(model)}"
                 names = (out / f"{stem}{f'-{n}' if n > 1 else ''}.jpg" for n in count(1))
                 write_new(next(name for name in names if not name.exists()), picture.read_bytes())

@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from dialmark.data import audit, exporting
+from dialmark.data import audit, export
 from dialmark.data.audit import Audit, Constant
 from dialmark.data.inspection import inspect_photos
-from dialmark.data.loading import ALL_SPLITS, load_dataset, require_samples
+from dialmark.data.labels import load_dataset, require_samples
+from dialmark.data.labels.loading import ALL_SPLITS
 from dialmark.data.photos import MAX_SIDE
 from dialmark.data.samples import Dataset, Sample
-from dialmark.data.subsets import limited, split_by_group, with_samples
+from dialmark.data.split import limited, split_by_group, with_samples
 from dialmark.errors import InputError
-from dialmark.running.prompts import load_prompt
+from dialmark.prompting.templates import load_prompt
 from dialmark.scoring import score_constant
 
 log = logging.getLogger(__name__)
@@ -36,10 +37,10 @@ def check_data(
     of duplicates.
     """
     if out:
-        exporting.labels_path(Path(out))
+        export.labels_path(Path(out))
     inspection = inspect_photos(load_dataset(dataset, split=split or ALL_SPLITS, columns=columns))
     usable = inspection.dataset
-    written = out and exporting.write_dataset(require_samples(inspection.grouped()), Path(out))
+    written = out and export.write_dataset(require_samples(inspection.grouped()), Path(out))
     return Audit(
         dataset=usable,
         counts=audit.spread(usable.samples),
@@ -55,7 +56,7 @@ def check_data(
 
 def label_template(folder: Path | str) -> Path:
     """Write a labels.csv to fill in, with a row for each photo in the folder."""
-    return exporting.write_template(Path(folder).expanduser())
+    return export.write_template(Path(folder).expanduser())
 
 
 def split_data(
@@ -72,7 +73,7 @@ def split_data(
 
     The parts are stratified. A group is never separated, nor are duplicates, which become groups.
     """
-    exporting.labels_path(Path(out))
+    export.labels_path(Path(out))
     split_by_group((), shares)  # refuses bad shares before any photo is read
     loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns)
     grouped = require_samples(inspect_photos(loaded, group_duplicates).grouped())
@@ -80,7 +81,7 @@ def split_data(
     _require_even(parts, shares)
     part_of = {sample.id: part for part, samples in parts.items() for sample in samples}
     samples = (replace(sample, split=part_of[sample.id]) for sample in grouped.samples)
-    return exporting.write_dataset(with_samples(grouped, samples), Path(out))
+    return export.write_dataset(with_samples(grouped, samples), Path(out))
 
 
 def _require_even(parts: Mapping[str, Sequence[Sample]], shares: Mapping[str, float]) -> None:
@@ -133,9 +134,9 @@ def export_data(
             log.warning("Exporting %s only. --split all takes every split.", loaded.name)
     loaded = limited(require_samples(loaded), limit, seed)
     if format == "dialmark":
-        exporting.labels_path(out)
+        export.labels_path(out)
         readable = inspect_photos(loaded, find_duplicates=False).dataset
-        return exporting.write_dataset(require_samples(readable), out)
+        return export.write_dataset(require_samples(readable), out)
 
     strategy = load_prompt(prompt or "vqa")
 
@@ -143,4 +144,4 @@ def export_data(
         return list(zip(strategy.render(sample), strategy.ideal_replies(sample), strict=True))
 
     path = out if out.suffix else out / "chat.jsonl"
-    return exporting.write_chats(loaded, path, turns, max_side)
+    return export.write_chats(loaded, path, turns, max_side)

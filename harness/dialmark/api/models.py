@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dialmark.backend import Model
-from dialmark.running.catalog import load_catalog
-from dialmark.running.choosing import groups_of, obstacle_of, pick_backend
-from dialmark.running.options import Options
-from dialmark.running.plugins import installed, load_backend
-from dialmark.running.readers import Reader
+from dialmark.models.catalog import load_catalog
+from dialmark.models.plugins import installed, load_backend
+from dialmark.models.resolve import Skip, deploy, groups_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +55,7 @@ class Models:
 
 
 def models(catalog: str | Path | None = None) -> Models:
-    """What `bench models` does. `catalog` is a TOML file of your own rows."""
+    """What `bench models` does. `catalog` is a TOML file of further rows."""
     loaded = {name: load_backend(name) for name in sorted(installed())}
     return Models(
         {name: found if isinstance(found, str) else None for name, found in loaded.items()},
@@ -66,21 +64,22 @@ def models(catalog: str | Path | None = None) -> Models:
 
 
 def _listing(model: Model) -> Listing:
-    found, row = pick_backend(model, Options()), model.row
-    reason = obstacle_of(found)
+    found, spec = deploy(model, {}), model.spec
+    deployment = None if isinstance(found, Skip) else found
+    reason = found.reason if isinstance(found, Skip) else found.obstacle
     return Listing(
         name=model.name,
         id=model.id,
-        backends=row["backends"],
+        backends=spec.backends,
         groups=groups_of(model),
         runs_here=reason is None,
-        backend=found.backend_name if isinstance(found, Reader) and not reason else None,
+        backend=deployment.backend_name if deployment and not reason else None,
         reason=reason,
-        tested=row.get("tested", []),
-        parameters_b=row.get("parameters_b"),
-        download_gb=row.get("download_gb"),
-        retires=str(row["retires"]) if "retires" in row else None,
-        successor=row.get("successor"),
-        settings=found.settings if isinstance(found, Reader) else {},
-        note=row.get("note"),
+        tested=spec.tested,
+        parameters_b=spec.parameters_b,
+        download_gb=spec.download_gb,
+        retires=str(spec.retires) if spec.retires else None,
+        successor=spec.successor,
+        settings=deployment.settings if deployment else {},
+        note=spec.note,
     )

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Any
 from dialmark.api.arguments import (
     ModelName,
     as_command,
+    as_list,
+    default_prompts,
     hints_named,
-    listed,
+    models_named,
     prompts_named,
-    usual_prompts,
 )
-from dialmark.data.loading import load_dataset
+from dialmark.data.labels import load_dataset
 from dialmark.data.photos import MAX_SIDE
-from dialmark.data.subsets import limited
-from dialmark.reporting.exports import write_scores
+from dialmark.data.split import limited
+from dialmark.reporting.export import write_scores
 from dialmark.reporting.page import write_page
+from dialmark.running.job import Job
 from dialmark.running.options import Options
-from dialmark.running.plan import Job
-from dialmark.running.session import ask_models
-from dialmark.scoring import score_results
-from dialmark.scoring.scores import Scores
+from dialmark.running.run import ask_models
+from dialmark.scoring import Scores, score_results
 from dialmark.store.files import slug
 from dialmark.store.folder import PAGE, OutputFolder
 from dialmark.store.loading import read_results
@@ -100,8 +100,8 @@ def run(
 
     A model can also be a function `(photo: bytes, prompt: str) -> str`, which gets a JPEG.
     """
-    names: list[ModelName] = listed(models)
-    prompt = listed(prompt) or usual_prompts(names)
+    names = models_named(models)
+    prompt = as_list(prompt) or default_prompts(names)
     prompts = prompts_named(prompt)
     options = Options(
         repeats=repeats,
@@ -126,8 +126,7 @@ def run(
         | {"max_side": max_side != MAX_SIDE and max_side, "batch": batch}
     )
     part = limited(labelled, limit, seed)
-    with ask_models(names, prompts, labelled, part, folder, options, command, dry_run) as session:
-        plan = session.plan
+    with ask_models(names, prompts, labelled, part, folder, options, command, dry_run) as plan:
         skipped = (Planned(skip.model, 0, None, 0, skip.reason) for skip in plan.skips)
         planned = (*map(_planned, plan.jobs), *skipped)
         complete = not any(skip.named for skip in plan.skips)
@@ -137,13 +136,15 @@ def run(
         scores = score_results(results)
         write_scores(scores, folder.path)
         write_page(scores, folder.path / PAGE, photos=photos)
-    attempts = (a for result in results if result.id in session.result_ids for a in result.attempts)
+    attempts = (a for result in results if result.id in plan.result_ids for a in result.attempts)
     return Run(folder.path, complete and not any(a.error for a in attempts), planned, scores)
 
 
 def _planned(job: Job) -> Planned:
     estimate = job.estimate if job.prices.rates else None
-    return Planned(job.reader.model.name, job.calls, estimate, job.tally.spent, job.tally.failure)
+    return Planned(
+        job.deployment.name, job.calls, estimate, job.progress.spent, job.progress.failure
+    )
 
 
 def _builtin() -> Path:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dialmark.data.loading import load_dataset, require_samples
+from dialmark.data.labels import load_dataset, require_samples
 from dialmark.data.samples import Dataset
 from dialmark.errors import InputError
 from dialmark.scoring import Rules, Scores, records, score_results
@@ -16,8 +16,8 @@ from dialmark.scoring.rules import DEFAULT_RULES
 from dialmark.store.loading import load_results
 from dialmark.store.merging import merge
 from dialmark.store.predictions import load_predictions
-from dialmark.store.records import Result
-from dialmark.wording import some
+from dialmark.store.results import Result
+from dialmark.text import name_list
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -92,7 +92,9 @@ def _labels(
 
 def _only_dataset(results: Sequence[Result]) -> Dataset:
     if len(names := {result.dataset.name for result in results}) > 1:
-        raise InputError(f"Say with --dataset what the predictions are for: {some(sorted(names))}.")
+        raise InputError(
+            f"Say with --dataset what the predictions are for: {name_list(sorted(names))}."
+        )
     return results[0].dataset
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from dialmark.data.loading import load_dataset, require_samples
-from dialmark.data.photos import MAX_SIDE, MIN_SIDE
-from dialmark.data.progress import with_progress
+from dialmark.data.labels import load_dataset, require_samples
+from dialmark.data.photos import MAX_SIDE
+from dialmark.data.photos.preparing import MIN_SIDE
 from dialmark.data.samples import BadRow, Sample
-from dialmark.data.subsets import limited
+from dialmark.data.split import limited
 from dialmark.errors import InputError
+from dialmark.progress import with_progress
 from dialmark.synth.copies import Original, grades_for, make_copies
 from dialmark.synth.designs import DESIGNS, GROUPS
 from dialmark.synth.disturbances import CONDITIONS, DISTURBANCES, NORMAL, SEVERITIES

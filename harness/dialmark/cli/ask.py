@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dialmark.cli.model_options import asking_options, choosing_options
+from dialmark.text import printable
 
 if TYPE_CHECKING:
     from dialmark.api.ask import Reading
@@ -33,7 +34,7 @@ def ask(form: str, out: Path | None, **arguments: Any) -> None:
     PHOTOS are files or folders. Shows each prompt, raw reply and parsed answer, or writes CSV.
     """
     from dialmark.api import ask as api
-    from dialmark.data.writing import write_csv
+    from dialmark.data.files import write_csv
 
     found = api.ask(out=out, **arguments)
     if out:
@@ -49,7 +50,7 @@ def ask(form: str, out: Path | None, **arguments: Any) -> None:
 
 def _print(reading: "Reading", shown: set[str]) -> None:
     title = " · ".join(n for n in (reading.image, reading.model, reading.prompt) if n.strip("-"))
-    click.secho(f"\n{_plain(title)}", bold=True)
+    click.secho(f"\n{printable(title)}", bold=True)
     for call in reading.calls:
         if call.prompt:
             repeated = call.prompt in shown and len(call.prompt) > 200
@@ -66,9 +67,5 @@ def _print(reading: "Reading", shown: set[str]) -> None:
 
 
 def _field(name: str, text: str, **style: Any) -> None:
-    click.secho(f"  {name:<7} " + _plain(text).strip().replace("\n", "\n" + " " * 10), **style)
-
-
-def _plain(text: str) -> str:
-    """Escape codes in a reply must not drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    lines = map(printable, text.strip().splitlines())
+    click.secho(f"  {name:<7} " + ("\n" + " " * 10).join(lines), **style)

@@ -33,7 +33,7 @@ def compare(
       bench compare --dataset labels.csv ours.csv theirs.json
     """
     from dialmark.api.score import score
-    from dialmark.reporting.exports import render_comparison
+    from dialmark.reporting.export import render_comparison
     from dialmark.scoring import Rules
     from dialmark.scoring.picking import pair_up
 

@@ -48,7 +48,7 @@ def check(dataset: Path, format: str, **options: Any) -> None:
     is a bad row or a leak.
     """
     from dialmark.api.data import check_data, label_template
-    from dialmark.data.label_files import NoLabelsError
+    from dialmark.data.labels.finding import NoLabelsError
     from dialmark.reporting.audits import print_audit
 
     try:
@@ -139,14 +139,13 @@ def export(dataset: Path, out: Path, **options: Any) -> None:
 
 
 def _finish(written: "Dataset") -> None:
-    from dialmark.reporting.markup import printable
-    from dialmark.wording import counted
+    from dialmark.text import plural, printable
 
     for row in written.bad_rows:
         click.echo(printable(f"Left out {row}"), err=True)
     splits = Counter(sample.split for sample in written.samples if sample.split)
     sizes = ", ".join(f"{name} {count:,}" for name, count in splits.most_common())
     sizes = f" ({sizes})" if sizes else ""
-    samples = counted(len(written.samples), "sample")
+    samples = plural(len(written.samples), "sample")
     click.echo(printable(f"Wrote {samples}{sizes} to {written.source}"))
     sys.exit(1 if written.bad_rows else 0)

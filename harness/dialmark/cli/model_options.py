@@ -66,7 +66,7 @@ _ASKING = (
         "--concurrency",
         type=int,
         metavar="N",
-        help="Calls in flight per server. By default it finds its own level.",
+        help="Calls in flight per server. By default it adapts to the server.",
     ),
     click.option(
         "--budget", type=float, metavar="USD", help="Stop before the replies cost more than this."

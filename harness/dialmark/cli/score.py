@@ -97,7 +97,7 @@ def score(
       bench score results/builtin --predictions theirs.json --format latex
     """
     from dialmark.api.score import score as score_sources
-    from dialmark.reporting import exports
+    from dialmark.reporting import export
     from dialmark.scoring import Rules
 
     folders, files = folders_and_files(paths, predictions)
@@ -111,11 +111,11 @@ def score(
         rules=Rules(**rules),
     )
     if samples:
-        exports.write_samples(scores, samples)
+        export.write_samples(scores, samples)
     if format == "table":
         from dialmark.reporting.terminal import print_scores
 
         print_scores(scores, metrics)
     else:
-        click.echo(exports.render(scores, format, metrics), nl=False)
+        click.echo(export.render(scores, format, metrics), nl=False)
     sys.exit(0 if scores.complete else 1)

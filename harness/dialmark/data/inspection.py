@@ -1,22 +1,12 @@
 """Open every photo of a dataset, to find the unreadable ones and the duplicates."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypeVar
 
 from dialmark.data.duplicates import fingerprint, near_duplicates
-from dialmark.data.loading import in_file_order
-from dialmark.data.photos import MAX_SIDE, Photo, PhotoError, open_photo
-from dialmark.data.progress import with_progress
-from dialmark.data.samples import BadRow, Dataset, Sample
-from dialmark.data.subsets import connected, with_samples
-
-T = TypeVar("T")
-THREADS = min(os.cpu_count() or 1, 16)
-_BATCH = 256  # photos in flight, which bounds the memory that their results take
+from dialmark.data.photos import Photo, each_photo
+from dialmark.data.samples import BadRow, Dataset, Sample, in_file_order
+from dialmark.data.split import connected, with_samples
 
 
 @dataclass(frozen=True)
@@ -50,34 +40,6 @@ class Inspection:
             names |= {sample.id: name for sample in own}
         samples = (replace(sample, group=names[sample.id]) for sample in self.dataset.samples)
         return with_samples(self.dataset, samples)
-
-
-def each_photo(
-    dataset: Dataset, use: Callable[[Photo], T], doing: str | None, max_side: int = MAX_SIDE
-) -> Iterator[tuple[Sample, T | BadRow]]:
-    """`use` applied to each sample's photo on all cores, in order. `doing` titles the progress."""
-
-    def attempt(sample: Sample) -> T | BadRow:
-        try:
-            return use(open_photo(dataset.photos[sample.id], sample.box, max_side))
-        except PhotoError as error:
-            # It gets stored and published, so it names the photo as the label does.
-            source = dataset.photos[sample.id]
-            problem = (
-                str(error).replace(str(source), sample.image)
-                if isinstance(source, Path)
-                else str(error)
-            )
-            return BadRow(sample.origin, problem)
-
-    def results() -> Iterator[T | BadRow]:
-        with ThreadPoolExecutor(THREADS) as pool:
-            for start in range(0, len(samples), _BATCH):
-                yield from pool.map(attempt, samples[start : start + _BATCH])
-
-    samples = dataset.samples
-    shown = with_progress(results(), len(samples), doing) if doing else results()
-    return zip(samples, shown, strict=True)
 
 
 def inspect_photos(dataset: Dataset, find_duplicates: bool = True) -> Inspection:

@@ -1,12 +1,14 @@
 """A labelled photo, and a set of them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 Kind = Literal["continuous", "discrete"]
 Box = tuple[int, int, int, int]
+HINTS = ("range", "unit", "states")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,18 @@ class Sample:
             return None
         return self.range_max - self.range_min
 
+    def hinted(self, hints: Sequence[str]) -> dict[str, Any]:
+        """Return the parts of the label that `--hints` lets a model see, and None for the rest."""
+        ranged = "range" in hints and self.span is not None
+        # Sorted, because a label file may list the true state first.
+        states = tuple(sorted(names[0] for names in self.states)) if "states" in hints else ()
+        return {
+            "range_min": self.range_min if ranged else None,
+            "range_max": self.range_max if ranged else None,
+            "unit": self.unit if "unit" in hints else None,
+            "states": states or None,
+        }
+
 
 @dataclass(frozen=True, slots=True)
 class BadRow:
@@ -60,3 +74,11 @@ class Dataset:
     source: Path | None = None  # the label file; None when read back from an output folder
     # By sample id: the photo's file, or its bytes where the table embeds them.
     photos: Mapping[str, Path | bytes] = field(default_factory=dict, repr=False)
+
+
+def in_file_order(bad_rows: Sequence[BadRow]) -> tuple[BadRow, ...]:
+    def position(row: BadRow) -> tuple[str, int]:
+        match = re.fullmatch(r"(.*), row (\d+)", row.origin)
+        return (match[1], int(match[2])) if match else (row.origin, 0)
+
+    return tuple(sorted(bad_rows, key=position))

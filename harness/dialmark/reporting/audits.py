@@ -10,7 +10,7 @@ from dialmark.data.audit import Audit
 from dialmark.reporting.descriptions import describe
 from dialmark.reporting.markup import printable
 from dialmark.reporting.tables import NOUNS
-from dialmark.wording import counted, some
+from dialmark.text import name_list, plural
 
 _SHOWN = 10  # of a long list; --format json has all of it
 _FIELDS = {
@@ -32,8 +32,8 @@ def print_audit(audit: Audit) -> None:
         console.print(Text(printable(line), style), soft_wrap=True)
 
     dataset = audit.dataset
-    usable, bad = counted(len(dataset.samples), "usable sample"), len(dataset.bad_rows)
-    say(f"{dataset.name}: {usable}, {counted(bad, 'bad row')}", "bold")
+    usable, bad = plural(len(dataset.samples), "usable sample"), len(dataset.bad_rows)
+    say(f"{dataset.name}: {usable}, {plural(bad, 'bad row')}", "bold")
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
@@ -71,7 +71,7 @@ def _spread(field: str, counts: Mapping[str, int]) -> str:
         return f"samples in each tenth of the scale: {' '.join(map(str, counts.values()))}"
     nouns = NOUNS if field == "kind" else {}
     parts = (f"{nouns.get(name, name)} ({count:,})" for name, count in counts.items())
-    return some(map(printable, parts), 4 if field == "reading" else 14)
+    return name_list(map(printable, parts), 4 if field == "reading" else 14)
 
 
 def _other_columns(audit: Audit) -> list[str]:
@@ -97,7 +97,7 @@ def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
         if field in audit.counts:
             yield title, _spread(field, audit.counts[field])
     if others := _other_columns(audit):
-        yield "Other columns", some(others, 14)
+        yield "Other columns", name_list(others, 14)
     for constant in audit.constants:
         metric = describe()[constant.metric]
         line = f"{metric.title} {metric.format(constant.score)} on {NOUNS[constant.kind]}"
@@ -106,15 +106,15 @@ def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
         yield "Best constant", line
     exact = sum(own.exact for own in audit.duplicates)
     near = len(audit.duplicates) - exact
-    yield "Duplicates", f"{counted(exact, 'exact set')}, {counted(near, 'near set')}"
+    yield "Duplicates", f"{plural(exact, 'exact set')}, {plural(near, 'near set')}"
     if len(audit.counts.get("split", ())) > 1:
-        yield "Leaks", f"{counted(len(audit.leaks), 'set')} in more than one split"
+        yield "Leaks", f"{plural(len(audit.leaks), 'set')} in more than one split"
 
 
 def _duplicates(audit: Audit) -> Iterator[str]:
     for own in sorted(audit.duplicates, key=lambda own: not own.conflicting):
         kind = ("exact" if own.exact else "near") + (", labels disagree" if own.conflicting else "")
-        yield f"{kind}: {some(own.ids, 4)}"
+        yield f"{kind}: {name_list(own.ids, 4)}"
 
 
 def _leaks(audit: Audit) -> Iterator[str]:
@@ -122,4 +122,4 @@ def _leaks(audit: Audit) -> Iterator[str]:
         by_split: dict[str, list[str]] = {}
         for id, split in zip(leak.ids, leak.splits, strict=True):
             by_split.setdefault(split, []).append(id)
-        yield "; ".join(f"{split}: {some(ids, 2)}" for split, ids in by_split.items())
+        yield "; ".join(f"{split}: {name_list(ids, 2)}" for split, ids in by_split.items())

@@ -7,7 +7,7 @@ from dialmark.scoring.boards import Board
 from dialmark.scoring.columns import MISSING
 from dialmark.scoring.comparing import Comparison
 from dialmark.scoring.rows import Row
-from dialmark.wording import counted, some
+from dialmark.text import name_list, plural
 
 FEW_GROUPS = 20  # below this, bootstrap intervals are clearly too narrow
 
@@ -16,7 +16,9 @@ def board_notes(board: Board, with_mae: bool = True) -> list[str]:
     notes = [note for row in board.rows for note in _row_notes(board, row)]
     notes += [*_comparability(board), *_about_the_labels(board)]
     if with_mae and len(units := board.constant.mae_by_unit) > 1:
-        notes.append(f"MAE mixes units: {some('no unit' if u == MISSING else u for u in units)}.")
+        notes.append(
+            f"MAE mixes units: {name_list('no unit' if u == MISSING else u for u in units)}."
+        )
     return notes
 
 
@@ -24,7 +26,7 @@ def _row_notes(board: Board, row: Row) -> Iterator[str]:
     metric = describe(row.rules)[board.ranked_by]
     unranked = board.standing(row).unranked
     if row.errors:
-        note = f"{row.label} is incomplete: {counted(row.errors, 'error')} in {len(row.judged):,}"
+        note = f"{row.label} is incomplete: {plural(row.errors, 'error')} in {len(row.judged):,}"
         if row.bounds:
             worst, best = map(metric.format, row.bounds)
             note += f". {metric.title} would be {worst} with those all wrong, {best} with all right"
@@ -48,17 +50,17 @@ def _comparability(board: Board) -> Iterator[str]:
         if len(weak) == len(verdicts):
             yield "No result clearly beats the best constant, which never looks at the photo."
         else:
-            yield f"Not shown to beat the best constant (p < 0.05): {some(weak)}."
+            yield f"Not shown to beat the best constant (p < 0.05): {name_list(weak)}."
 
     everything = board.constant.roster.numbers.keys()
     for row in board.rows:
         if absent := sorted(everything - {judged.sample.id for judged in row.judged}):
             yield (
-                f"{row.label} wasn't asked about {counted(len(absent), 'sample')} "
-                f"({some(absent, 3)}). Ranks compare each pair on the samples that both have."
+                f"{row.label} wasn't asked about {plural(len(absent), 'sample')} "
+                f"({name_list(absent, 3)}). Ranks compare each pair on the samples that both have."
             )
     if board.constant.groups < min(FEW_GROUPS, len(everything)):
-        groups = counted(board.constant.groups, "group")
+        groups = plural(board.constant.groups, "group")
         yield f"The samples form only {groups}, so the intervals tend to be too narrow."
     if options := board.constant.rules.options:
         yield f"Scored with {options}. Compare only with results under the same rules."
@@ -70,7 +72,7 @@ def _comparability(board: Board) -> Iterator[str]:
 def _about_the_labels(board: Board) -> Iterator[str]:
     constant = board.constant
     if left_out := len(board.dataset.bad_rows):
-        yield f"Left out: {counted(left_out, 'bad row')} of labels."
+        yield f"Left out: {plural(left_out, 'bad row')} of labels."
     if board.kind == "discrete":
         return
     total = len(constant.judged)
@@ -79,8 +81,8 @@ def _about_the_labels(board: Board) -> Iterator[str]:
         dropped = sum(row.statuses.get("no_answer", 0) for row in board.rows)
         if unusable or dropped:
             yield (
-                f"Not counted in n: {counted(dropped, 'answer')} without a number, and "
-                f"{counted(unusable, 'label')} without a number, a range or a reply."
+                f"Not counted in n: {plural(dropped, 'answer')} without a number, and "
+                f"{plural(unusable, 'label')} without a number, a range or a reply."
             )
     elif not constant.with_range:
         yield f"No sample has a range, so the ranking is by {describe()[board.ranked_by].title}."
@@ -97,7 +99,9 @@ def comparison_notes(pair: Comparison) -> list[str]:
     notes = []
     for row, other in ((pair.a, pair.b), (pair.b, pair.a)):
         if only := sorted(_scored_ids(row) - _scored_ids(other)):
-            notes.append(f"Left out: {len(only):,} scored only for {row.label} ({some(only, 5)}).")
+            notes.append(
+                f"Left out: {len(only):,} scored only for {row.label} ({name_list(only, 5)})."
+            )
         if seen := row.entry.result.seen_in_training:
             notes.append(f"{row.label} was trained on {seen:,} of the photos.")
     if options := pair.a.rules.options:

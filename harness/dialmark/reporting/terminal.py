@@ -25,7 +25,7 @@ from dialmark.reporting.tables import Table
 from dialmark.scoring.boards import Board
 from dialmark.scoring.comparing import Comparison
 from dialmark.scoring.scores import Scores
-from dialmark.wording import some
+from dialmark.text import name_list
 
 _PER_TABLE = 5  # metrics that fit beside a result's name
 _MOST_UNITS = 6
@@ -156,7 +156,7 @@ def _labels_to_recheck(board: Board) -> Table:
         (d.sample.id, shown(d.sample.value, d.sample.state), shown(d.value, d.state))
         for d in doubts[:10]
     )
-    panel = some(dict.fromkeys(label for doubt in doubts for label in doubt.agreeing))
+    panel = name_list(dict.fromkeys(label for doubt in doubts for label in doubt.agreeing))
     notes = [f"The best models agree with each other and not with the label: {panel}."]
     notes += [f"--format json lists all {len(doubts):,}."] if len(doubts) > len(lines) else []
     header = ("Sample", "Label", "They read")

@@ -3,50 +3,51 @@
 import math
 from collections.abc import Callable, Sequence
 
-from dialmark.running.budget import Budget
+from dialmark.models.deployment import Deployment
+from dialmark.running.job import Job
+from dialmark.running.ledger import Budget
 from dialmark.running.options import Options
-from dialmark.running.plan import Job, Plan
-from dialmark.running.readers import Reader
+from dialmark.running.plan import Plan
 
-FREE_DOWNLOAD_BYTES = 2e9
-FREE_DOLLARS = 1
-UNASKED_CEILING = 2  # where a run stops that was expected to stay under FREE_DOLLARS
-
-Confirm = Callable[[str], bool]
+UNASKED_DOWNLOAD_BYTES = 2e9
+UNASKED_ESTIMATE = 1  # dollars
+UNASKED_CEILING = 2  # where a run stops that was expected to stay under that estimate
 
 
-def large_downloads(readers: Sequence[Reader], options: Options) -> list[Reader]:
-    """A group's models beyond the smallest that add up to the free amount."""
-    grouped = [reader for reader in readers if not (reader.named or options.yes)]
+def large_downloads(deployments: Sequence[Deployment], options: Options) -> list[Deployment]:
+    """Return a group's models that need a yes: all but the smallest, which fit the allowance."""
+    grouped = [each for each in deployments if not (each.named or options.yes)]
     large, total = [], 0.0
-    for reader in sorted(grouped, key=_download):
-        total += _download(reader)
-        if total > FREE_DOWNLOAD_BYTES:
-            large.append(reader)
+    for deployment in sorted(grouped, key=_download_bytes):
+        total += _download_bytes(deployment)
+        if total > UNASKED_DOWNLOAD_BYTES:
+            large.append(deployment)
     return large
 
 
-def download_question(readers: Sequence[Reader]) -> str:
-    gigabytes = sum(reader.download_bytes or 0 for reader in readers) / 1e9
-    return f"Also download {gigabytes:.0f} GB to run {_names(readers)}?"
+def download_question(deployments: Sequence[Deployment]) -> str:
+    gigabytes = sum(each.download_bytes or 0 for each in deployments) / 1e9
+    names = ", ".join(each.name for each in deployments)
+    return f"Also download {gigabytes:.0f} GB to run {names}?"
 
 
-def approve_spending(plan: Plan, options: Options, confirm: Confirm) -> Budget:
+def approve_spending(plan: Plan, confirm: Callable[[str], bool]) -> Budget:
     """Drop the jobs that get no yes, and return the limit that the others run under."""
+    options = plan.options
     approved = options.yes
-    asking = [job for job in plan.jobs if job.pending and not approved]
-    uploads = [job for job in asking if not job.reader.named and _leaves_home(job)]
-    if uploads:
+    unapproved = [job for job in plan.jobs if job.pending and not approved]
+    grouped = [job for job in unapproved if not job.deployment.named]
+    if uploads := [job for job in grouped if job.deployment.billed or job.deployment.remote]:
         if confirm(f"Send your photos to {_bill(uploads, options)}?"):
             approved = True
         else:
             plan.drop(uploads, "it would upload photos or cost money: add --yes, or name it")
-    named = [job for job in asking if job.reader.named and job.estimate]
-    if options.budget is None and sum(job.estimate for job in named) > FREE_DOLLARS:
+    named = [job for job in unapproved if job.deployment.named and job.estimate]
+    if options.budget is None and sum(job.estimate for job in named) > UNASKED_ESTIMATE:
         if confirm(f"Run {_bill(named, options)}?"):
             approved = True
         else:
-            plan.drop(named, f"it may cost over ${FREE_DOLLARS}: add --yes or --budget USD")
+            plan.drop(named, f"it may cost over ${UNASKED_ESTIMATE}: add --yes or --budget USD")
     if options.budget is not None:
         paid = sum(job.paid for job in plan.jobs)
         return Budget(options.budget, paid, strict=True, advice="A larger --budget carries on.")
@@ -61,18 +62,10 @@ def price_of(job: Job) -> str:
     return f"about ${job.estimate:,.2f}" if job.estimate >= 0.01 else f"about ${job.estimate:.4f}"
 
 
-def _leaves_home(job: Job) -> bool:
-    return job.prices.billed or not job.reader.on_this_machine
-
-
 def _bill(jobs: Sequence[Job], options: Options) -> str:
-    models = ", ".join(f"{job.reader.model.name} ({price_of(job)})" for job in jobs)
+    models = ", ".join(f"{job.deployment.name} ({price_of(job)})" for job in jobs)
     return models if options.budget is None else f"{models}, for at most ${options.budget:g}"
 
 
-def _names(readers: Sequence[Reader]) -> str:
-    return ", ".join(reader.model.name for reader in readers)
-
-
-def _download(reader: Reader) -> float:
-    return math.inf if reader.download_bytes is None else reader.download_bytes
+def _download_bytes(deployment: Deployment) -> float:
+    return math.inf if deployment.download_bytes is None else deployment.download_bytes

@@ -1,140 +1,117 @@
-"""The plan and the progress, on standard error. Names and errors are never read as markup."""
+"""What a run says on standard error: its plan, its questions and its faults."""
 
+import logging
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import timedelta
+from collections import defaultdict
+from collections.abc import Sequence
 
-from rich.console import Console
 from rich.padding import Padding
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TextColumn,
-)
 from rich.prompt import Confirm
-from rich.table import Column
 from rich.text import Text
 
-from dialmark.data.progress import can_redraw
-from dialmark.running.choosing import Skip, by_reason
+from dialmark.data.samples import BadRow
+from dialmark.errors import InputError
+from dialmark.models.resolve import Skip
+from dialmark.progress import stderr_console
 from dialmark.running.consent import price_of
-from dialmark.running.plan import Job, Plan
-from dialmark.running.tally import Tally
-from dialmark.wording import counted
+from dialmark.running.job import Job
+from dialmark.running.plan import Plan
+from dialmark.text import name_list, plural
 
-SECONDS_BETWEEN_LINES = 10  # where there is no terminal to redraw
+BAD_ROWS_SHOWN = 100
+NAMES_SHOWN = 4
+
+log = logging.getLogger(__name__)
 
 
 class Display:
     def __init__(self, quiet: bool) -> None:
-        self._console = Console(
-            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
-        )
+        self.console = stderr_console(quiet)
         self._shown: set[Job | Skip] = set()
 
-    def say(self, text: str, style: str = "") -> None:
-        self._console.print(text, style=style, soft_wrap=True)
-
-    def confirm(self, plan: Plan, question: str) -> bool:
-        """No, where there is nobody to ask."""
-        if self._console.quiet or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-            return False
-        self.plan(plan)
-        try:
-            return Confirm.ask(Text(question), console=self._console, default=False)
-        except EOFError:
-            return False
+    def heading(self, plan: Plan, dataset: str) -> None:
+        names = ", ".join(prompt.name for prompt in plan.prompts)
+        self._say(f"{plural(len(plan.photos.readable), 'photo')} from {dataset}, prompt {names}")
 
     def plan(self, plan: Plan) -> None:
-        """The parts of it that haven't been shown yet."""
+        """Show the parts of the plan that haven't been shown yet."""
         jobs = [job for job in plan.jobs if job not in self._shown]
         skips = [skip for skip in plan.skips if skip not in self._shown]
         self._shown.update(jobs, skips)
-        self._list("Will run", [(job.reader.model.name, _describe(job)) for job in jobs])
-        self._list("Skipped", by_reason(skips))
+        self._list("Will run", [(job.deployment.name, _describe(job)) for job in jobs])
+        self._list("Skipped", _by_reason(skips))
 
-    @contextmanager
-    def progress(self, plan: Plan) -> Iterator[Callable[[], None]]:
-        """Yields a function that brings the display up to date."""
-        jobs = [job for job in plan.jobs if job.pending]
-        last_line = time.monotonic()
-        with self._bars() as bars:
-            for job in jobs:
-                bars.add_task(job.reader.model.name, total=job.tally.total, note="")
+    def confirm(self, plan: Plan, question: str) -> bool:
+        """Show the plan and ask the user. The answer is no where there is nobody to ask."""
+        if self.console.quiet or not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        self.plan(plan)
+        try:
+            return Confirm.ask(Text(question), console=self.console, default=False)
+        except EOFError:
+            return False
 
-            def refresh() -> None:
-                nonlocal last_line
-                for job, bar in zip(jobs, bars.tasks, strict=True):
-                    bars.update(bar.id, completed=job.tally.done, note=_note(job.tally))
-                if bars.disable and time.monotonic() - last_line > SECONDS_BETWEEN_LINES:
-                    last_line = time.monotonic()
-                    for job in (job for job in jobs if job.tally.under_way):
-                        self.say(_line(job))
-
-            yield refresh
-            if bars.disable:
-                for job in jobs:
-                    self.say(_line(job))
-
-    def _bars(self) -> Progress:
-        name = Column(max_width=28, no_wrap=True)
-        return Progress(
-            TextColumn("{task.description}", markup=False, table_column=name),
-            BarColumn(bar_width=14),
-            MofNCompleteColumn(),
-            TextColumn("{task.fields[note]}", markup=False, table_column=Column(no_wrap=False)),
-            console=self._console,
-            refresh_per_second=4,
-            redirect_stdout=False,
-            disable=not can_redraw(self._console),
-        )
+    def _say(self, text: str, style: str = "") -> None:
+        self.console.print(text, style=style, soft_wrap=True)
 
     def _list(self, title: str, rows: Sequence[tuple[str, str]]) -> None:
         if not rows:
             return
-        self.say(title, "bold")
+        self._say(title, "bold")
         for names, detail in rows:
             line = Text.assemble((names, "cyan"), f": {detail}")
-            if self._console.is_terminal:
-                self._console.print(Padding.indent(line, 2))
+            if self.console.is_terminal:
+                self.console.print(Padding.indent(line, 2))
             else:
-                self.say(f"  {line.plain}")
+                self._say(f"  {line.plain}")
+
+
+def no_model_can_run(skips: Sequence[Skip]) -> InputError:
+    skips = [skip for skip in skips if skip.named] or skips
+    reasons = "".join(f"\n  {names}: {reason}" for names, reason in _by_reason(skips))
+    return InputError(f"No model can run.{reasons or ' Name one with --models.'}")
+
+
+def report_bad_rows(bad_rows: Sequence[BadRow], usable: int) -> None:
+    """Warn about the rows that are left out, and fail if no other is left."""
+    lines = [f"  {row}" for row in bad_rows[:BAD_ROWS_SHOWN]]
+    if len(bad_rows) > BAD_ROWS_SHOWN:
+        lines.append(f"  and {len(bad_rows) - BAD_ROWS_SHOWN:,} more: see `bench data check`")
+    if not usable:
+        raise InputError("\n".join(["No usable photo is left.", *lines]))
+    if lines:
+        log.warning("Left out %s:\n%s", plural(len(bad_rows), "bad row"), "\n".join(lines))
+
+
+def report_faults(jobs: Sequence[Job]) -> None:
+    for progress in (job.progress for job in jobs):
+        if progress.failure:
+            log.warning("%s stopped: %s", progress.name, progress.failure)
+        elif progress.errors:
+            message = "%s: %s got no reply, which the same command asks for again. %s"
+            readings = plural(progress.errors, "reading")
+            log.warning(message, progress.name, readings, progress.last_error)
+
+
+def _by_reason(skips: Sequence[Skip]) -> list[tuple[str, str]]:
+    """Return each reason after the names of the models that share it."""
+    names = defaultdict(list)
+    for skip in skips:
+        names[skip.reason].append(skip.model)
+    return [(name_list(models, NAMES_SHOWN), reason) for reason, models in names.items()]
 
 
 def _describe(job: Job) -> str:
-    reader = job.reader
+    deployment = job.deployment
     if not job.pending:
         return f"all {job.stored:,} readings are stored"
-    parts = [f"{counted(job.calls, 'call')} on {reader.backend_name}"]
+    parts = [f"{plural(job.calls, 'call')} on {deployment.backend_name}"]
     if job.stored:
         parts.append(f"{job.stored:,} readings stored")
-    if reader.download_bytes != 0:
-        size = f"{reader.download_bytes / 1e9:.1f} GB" if reader.download_bytes else "its weights"
-        parts.append(f"downloads {size}")
-    if not reader.on_this_machine:
-        parts.append(f"sends photos to {reader.server}")
-    if job.prices.billed:
+    if (size := deployment.download_bytes) != 0:
+        parts.append(f"downloads {size / 1e9:.1f} GB" if size else "downloads its weights")
+    if deployment.remote:
+        parts.append(f"sends photos to {deployment.server}")
+    if deployment.billed:
         parts.append(price_of(job) + (" in batches" if job.prices.batch else ""))
     return ", ".join(parts)
-
-
-def _note(tally: Tally) -> str:
-    rate = tally.rate
-    left = timedelta(seconds=round((tally.total - tally.done) / rate)) if rate else None
-    parts = [
-        "stopped" if tally.failure else tally.activity,
-        f"{rate:.1f}/s" if rate else "",
-        f"{left} left" if left and tally.under_way else "",
-        f"${tally.spent:.4f}" if tally.spent else "",
-        counted(tally.errors, "error") if tally.errors else "",
-        f"{tally.retries} retries ({tally.last_fault[:40]})" if tally.retries else "",
-    ]
-    return ", ".join(filter(None, parts))
-
-
-def _line(job: Job) -> str:
-    parts = [f"{job.tally.done}/{job.tally.total}", _note(job.tally)]
-    return f"{job.reader.model.name}: {', '.join(filter(None, parts))}"

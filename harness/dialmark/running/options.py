@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dialmark.data.samples import HINTS
 from dialmark.errors import InputError
 
-HINTS = ("range", "unit", "states")
 LIMITS = {"repeats": (1, 100), "concurrency": (1, 1000), "max_side": (32, 8000)}
 
 
@@ -25,6 +25,7 @@ class Options:
     max_side: int = 1280
     catalog: str | Path | None = None
     ray: str | None = None
+    draw: bool = False
     quiet: bool = False
 
     def __post_init__(self) -> None:

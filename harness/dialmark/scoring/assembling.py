@@ -14,7 +14,7 @@ from dialmark.scoring.rules import DEFAULT_RULES, Rules
 from dialmark.scoring.scores import Scores
 from dialmark.scoring.tally import Roster
 from dialmark.scoring.variants import variants
-from dialmark.store.records import Result
+from dialmark.store.results import Result
 
 KINDS: tuple[Kind, ...] = ("continuous", "discrete")
 

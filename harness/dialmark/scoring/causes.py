@@ -9,7 +9,7 @@ from dialmark.data.samples import Sample
 from dialmark.scoring import units
 from dialmark.scoring.parsing import Answer, parse_reply
 from dialmark.scoring.rules import SLACK, Rules
-from dialmark.store.records import Attempt
+from dialmark.store.results import Attempt
 
 Cause = Literal[
     "copied_example",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from dialmark.data.columns import field_of
+from dialmark.data.labels import field_of
 from dialmark.data.samples import Sample
 from dialmark.errors import InputError
 

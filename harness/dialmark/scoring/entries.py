@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from dialmark.scoring.judging import Judged
-from dialmark.store.records import NO_PROMPT, Attempt, Result, Setup
+from dialmark.store.results import NO_PROMPT, Attempt, Result, Setup
 
 Role = Literal["model", "constant", "ensemble"]
 

@@ -10,7 +10,7 @@ from dialmark.scoring import units
 from dialmark.scoring.causes import Cause, likely_cause
 from dialmark.scoring.parsing import Answer, Status, parse_calls
 from dialmark.scoring.rules import SLACK, Rules
-from dialmark.store.records import Attempt, Result
+from dialmark.store.results import Attempt, Result
 
 GATE = 0.1  # of the span, beyond either end of the scale
 _PLAIN_NUMBER = re.compile(r"[-+]?(?:\d++(?:\.\d+)?|\.\d+)")

@@ -17,7 +17,7 @@ from dialmark.scoring.parsing import Answer
 from dialmark.scoring.resampling import SEED
 from dialmark.scoring.rules import SLACK, Rules
 from dialmark.scoring.tally import Roster
-from dialmark.store.records import NO_PROMPT, Attempt, Result, Setup
+from dialmark.store.results import NO_PROMPT, Attempt, Result, Setup
 
 FOLDS = 5
 Vote = TypeVar("Vote")

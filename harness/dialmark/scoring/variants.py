@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from dialmark.store.records import Result, Setup
+from dialmark.store.results import Result, Setup
 
 _LONGEST_VALUE = 24
 

@@ -1,4 +1,4 @@
-"""The batches that a provider holds for a reader, so that none is lost or submitted twice."""
+"""The batches that a provider holds for a deployment, so that none is lost or submitted twice."""
 
 import time
 import uuid
@@ -13,14 +13,14 @@ class Batch(msgspec.Struct, omit_defaults=True):
     name: str  # ours, since it is recorded before the provider has given it an id
     keys: list[str] = []
     time: float = 0
-    deposit: float = 0  # the most that it can cost
+    max_cost: float = msgspec.field(default=0, name="deposit")
     id: str | None = None
     closed: bool = False
 
 
-class BatchLedger:
-    def __init__(self, folder: OutputFolder, reader: str) -> None:
-        self._file = Journal(folder.path / "batches" / f"{reader}.jsonl")
+class BatchLog:
+    def __init__(self, folder: OutputFolder, deployment: str) -> None:
+        self._file = Journal(folder.path / "batches" / f"{deployment}.jsonl")
         self._batches: dict[str, Batch] = {}
         for line in read_journal(self._file.path, Batch):
             batch = self._batches.setdefault(line.name, line)
@@ -32,8 +32,8 @@ class BatchLedger:
     def known_ids(self) -> set[str | None]:
         return {batch.id for batch in self._batches.values()}
 
-    def announce(self, keys: list[str], deposit: float) -> Batch:
-        batch = Batch(uuid.uuid4().hex[:12], keys, time.time(), deposit)
+    def announce(self, keys: list[str], max_cost: float) -> Batch:
+        batch = Batch(uuid.uuid4().hex[:12], keys, time.time(), max_cost)
         self._batches[batch.name] = batch
         self._write(batch)
         return batch

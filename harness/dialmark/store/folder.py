@@ -15,10 +15,8 @@ from dialmark.store.replies import ReplyLog
 FORMAT = 1
 MARKER = "dialmark.json"
 PAGE = "leaderboard.html"
-OWN_NAMES = (
-    *("datasets", "results", "replies", "errors", "batches", "thumbnails"),
-    *("scores.json", "samples.csv", PAGE),
-)
+SUBFOLDERS = ("datasets", "results", "replies", "errors", "batches", "thumbnails")
+RESERVED_NAMES = (*SUBFOLDERS, "scores.json", "samples.csv", PAGE)
 
 Record = TypeVar("Record")
 log = logging.getLogger(__name__)
@@ -35,7 +33,7 @@ class OutputFolder:
         self._logs: dict[str, ReplyLog] = {}
         if path.is_file():
             raise InputError(f"{path} is a file, but an output folder is needed here.")
-        taken = [name for name in OWN_NAMES if (path / name).exists()]
+        taken = [name for name in RESERVED_NAMES if (path / name).exists()]
         if self.exists():
             if (found := self.read(path / MARKER, Marker).format) > FORMAT:
                 raise InputError(
@@ -70,10 +68,10 @@ class OutputFolder:
                 self.write(self.path / MARKER, Marker(FORMAT))
             yield
 
-    def replies(self, reader: str) -> ReplyLog:
-        if reader not in self._logs:
-            self._logs[reader] = ReplyLog(self.path, reader)
-        return self._logs[reader]
+    def replies(self, deployment: str) -> ReplyLog:
+        if deployment not in self._logs:
+            self._logs[deployment] = ReplyLog(self.path, deployment)
+        return self._logs[deployment]
 
     def thumbnail(self, photo: str) -> Path:
         return self.path / f"thumbnails/{photo}.jpg"

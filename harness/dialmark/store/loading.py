@@ -10,8 +10,8 @@ from dialmark.store.folder import MARKER, OutputFolder
 from dialmark.store.labels import StoredLabels, read_labels
 from dialmark.store.manifests import Manifest, read_manifests
 from dialmark.store.merging import merge
-from dialmark.store.records import Attempt, Result
 from dialmark.store.replies import ANY_CALL
+from dialmark.store.results import Attempt, Result
 
 NOT_ASKED = "no reply yet: run the same command again"
 CHANGED = "the photo or its question has changed since: run this model again"
@@ -63,7 +63,7 @@ def read_results(folder: OutputFolder) -> list[Result]:
 
 
 def _attempts(folder: OutputFolder, manifest: Manifest, labels: StoredLabels) -> Iterator[Attempt]:
-    log = folder.replies(manifest.reader)
+    log = folder.replies(manifest.deployment)
     for sample in labels.samples:
         if sample.id not in manifest.samples:
             continue

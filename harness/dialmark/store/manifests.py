@@ -1,6 +1,6 @@
 """What each result asks: written before the first call, and joined with the replies on loading."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ from dialmark.data.samples import Sample
 from dialmark.store.files import digest, slug
 from dialmark.store.folder import OutputFolder
 from dialmark.store.labels import StoredLabels
-from dialmark.store.records import Setup
 from dialmark.store.replies import Chain
+from dialmark.store.results import Setup
 
 
 class Asked(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -21,9 +21,11 @@ class Asked(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Manifest(msgspec.Struct):
+    """The stored form of a result: all of it but the labels and the replies."""
+
     setup: Setup
     dataset: str
-    reader: str  # names the reply log
+    deployment: str = msgspec.field(name="reader")  # its key, which names the reply log
     repeats: int
     provenance: dict[str, Any]
     seen_in_training: int = 0
@@ -34,8 +36,14 @@ class Manifest(msgspec.Struct):
     def id(self) -> str:
         setup = self.setup
         identity = digest(
-            *(setup.model, self.reader, setup.prompt, setup.prompt_hash, setup.hints),
-            *(setup.constrain, setup.max_side, self.dataset),
+            setup.model,
+            self.deployment,
+            setup.prompt,
+            setup.prompt_hash,
+            setup.hints,
+            setup.constrain,
+            setup.max_side,
+            self.dataset,
         )
         return f"{slug(setup.model)}-{slug(setup.prompt)}-{identity[:10]}"
 
@@ -58,21 +66,8 @@ class Manifest(msgspec.Struct):
         }
 
     def _inputs(self, sample: Sample, labels: StoredLabels) -> str:
-        hints = hinted(sample, self.setup.hints) if self.setup.hints else None
+        hints = sample.hinted(self.setup.hints) if self.setup.hints else None
         return digest(labels.photos[sample.id], sample.question, hints)[:12]
-
-
-def hinted(sample: Sample, hints: Sequence[str]) -> dict[str, Any]:
-    """The parts of a label that `--hints` lets a model see; None for the others."""
-    ranged = "range" in hints and sample.span is not None
-    # Sorted, because a label file may list the true state first.
-    states = tuple(sorted(names[0] for names in sample.states)) if "states" in hints else ()
-    return {
-        "range_min": sample.range_min if ranged else None,
-        "range_max": sample.range_max if ranged else None,
-        "unit": sample.unit if "unit" in hints else None,
-        "states": states or None,
-    }
 
 
 def read_manifests(folder: OutputFolder) -> Iterator[Manifest]:
@@ -88,25 +83,25 @@ def save_manifest(folder: OutputFolder, manifest: Manifest) -> None:
     folder.write(_file(folder, manifest.id), manifest)
 
 
-def tried(
+def attempted_chains(
     folder: OutputFolder, manifest: Manifest, labels: StoredLabels, repeats: int
 ) -> dict[str, Chain]:
-    """The samples that a result has finished or failed on, which a smaller `--limit` keeps."""
+    """Return the samples that a result has finished or failed on, for `--limit` to keep."""
     manifest = msgspec.structs.replace(manifest, repeats=repeats)
-    log = folder.replies(manifest.reader)
+    log = folder.replies(manifest.deployment)
     return {
         sample.id: chains[0]
         for sample in labels.samples
         if sample.id in manifest.samples
         and (chains := manifest.chains(sample, labels))
-        and all(not (step := log.follow(c)[1]) or step.key in log.errors for c in chains)
+        and all(not (call := log.next_call(c)) or call.key in log.errors for c in chains)
     }
 
 
 def drop_unanswered(folder: OutputFolder) -> None:
     """Forget results whose model never replied, so that a mistyped name doesn't stay for good."""
     for manifest in read_manifests(folder):
-        if not folder.replies(manifest.reader).replies:
+        if not folder.replies(manifest.deployment).replies:
             _file(folder, manifest.id).unlink(missing_ok=True)
 
 

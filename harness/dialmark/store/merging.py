@@ -4,27 +4,27 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import count
 
-from dialmark.store.records import Result
+from dialmark.store.results import Result
 
 
 def merge(known: Sequence[Result], added: Sequence[Result], origin: str) -> list[Result]:
-    """Results on the same photos and labels come to share a dataset; no others share a name."""
+    """Add results to the known ones. Those on the same photos and labels share one dataset."""
     if not known:
         return list(added)
     merged = list(known)
     for name in dict.fromkeys(result.dataset.name for result in added):
         newcomers = [result for result in added if result.dataset.name == name]
-        own = newcomers[0]
-        twin = next((result for result in known if _same_data(result, own)), None)
+        first = newcomers[0]
+        twin = next((result for result in known if _same_data(result, first)), None)
         if twin is None:
             taken = {result.dataset.name for result in merged}
-            dataset = replace(own.dataset, name=_unused(name, origin, taken))
-            thumbnails = own.thumbnails
+            dataset = replace(first.dataset, name=_unused(name, origin, taken))
+            thumbnails = first.thumbnails
         else:
             twin = merged[known.index(twin)]
-            samples = {s.id: s for s in (*twin.dataset.samples, *own.dataset.samples)}
+            samples = {s.id: s for s in (*twin.dataset.samples, *first.dataset.samples)}
             dataset = replace(twin.dataset, samples=tuple(samples.values()))
-            thumbnails = {**own.thumbnails, **twin.thumbnails}
+            thumbnails = {**first.thumbnails, **twin.thumbnails}
         for result in newcomers:
             _add(merged, replace(result, dataset=dataset), origin)
         merged = [
@@ -49,7 +49,7 @@ def _add(merged: list[Result], result: Result, origin: str) -> None:
 
 
 def _same_data(a: Result, b: Result) -> bool:
-    """One's samples are among the other's, as with two values of `--limit`."""
+    """Return whether one's samples are among the other's, as with two values of `--limit`."""
     few, many = sorted((a, b), key=lambda result: len(result.dataset.samples))
     samples = {sample.id: sample for sample in many.dataset.samples}
     # A thumbnail is named after its photo's content. Predictions made elsewhere have none.

@@ -7,14 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from dialmark.backend import Stop
-from dialmark.data.cells import is_blank, text
-from dialmark.data.columns import field_of
-from dialmark.data.photo_files import PHOTO_SUFFIXES, tidy_name
+from dialmark.data.labels import field_of
+from dialmark.data.labels.cells import is_blank, text
+from dialmark.data.labels.tables import Row, read_rows
+from dialmark.data.photos.finding import PHOTO_SUFFIXES, tidy_name
 from dialmark.data.samples import Dataset, Sample
-from dialmark.data.tables import Row, read_rows
 from dialmark.errors import InputError
-from dialmark.store.records import NO_PROMPT, Attempt, Call, Result, Setup
-from dialmark.wording import some
+from dialmark.store.results import NO_PROMPT, Attempt, Call, Result, Setup
+from dialmark.text import name_list
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def _attempts(path: Path, index: _Index) -> tuple[Attempt, ...]:
         samples = index.find(id, image)
         if len(samples) > 1:
             raise InputError(
-                f"{row.origin}: {image or id!r} could be any of the samples {some(samples)}. "
+                f"{row.origin}: {image or id!r} could be any of the samples {name_list(samples)}. "
                 "Say which in an `id` column."
             )
         if not samples:
@@ -110,24 +110,24 @@ def _attempts(path: Path, index: _Index) -> tuple[Attempt, ...]:
     name = index.dataset.name
     if repeated:
         raise InputError(
-            f"{path} has more than one prediction for {some(repeated)}. "
+            f"{path} has more than one prediction for {name_list(repeated)}. "
             "Keep one, or number them in a `repeat` column."
         )
     if not found:
         raise InputError(
-            f"No prediction in {path} is for a sample of {name}. It names {some(unknown)}, "
-            f"and the labels {some(sorted(index.ids))}. Check --dataset and --split."
+            f"No prediction in {path} is for a sample of {name}. It names {name_list(unknown)}, "
+            f"and the labels {name_list(sorted(index.ids))}. Check --dataset and --split."
         )
     if unknown:
         log.warning(
             "%s: left out %s of the predictions, for photos that have no usable label in %s: %s.",
-            *(path.name, f"{len(unknown):,}", name, some(unknown)),
+            *(path.name, f"{len(unknown):,}", name, name_list(unknown)),
         )
     attempts = tuple(_in_order(path, index.dataset, found, reply_column))
     if absent := list(dict.fromkeys(a.sample_id for a in attempts if a.error == ABSENT)):
         log.warning(
             "%s has no prediction for %s of the samples, which count as errors: %s.",
-            *(path.name, f"{len(absent):,}", some(absent)),
+            *(path.name, f"{len(absent):,}", name_list(absent)),
         )
     return attempts
 
@@ -143,7 +143,9 @@ def _columns(path: Path, rows: Sequence[Row]) -> tuple[str, str, str]:
     reply_column = next((name for name in _REPLY_COLUMNS if name in names), "")
     if not (reply_column and (id_column or image_column)):
         needed = "`reply`" if not reply_column else "`image` or `id`"
-        raise InputError(f"{path} has no {needed} column. Rename one of these: {some(names, 20)}.")
+        raise InputError(
+            f"{path} has no {needed} column. Rename one of these: {name_list(names, 20)}."
+        )
     return id_column, image_column, reply_column
 
 

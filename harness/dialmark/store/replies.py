@@ -1,4 +1,4 @@
-"""One reader's replies, each under a hash of all that could change it."""
+"""One deployment's replies, each under a hash of all that could change it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,7 @@ import msgspec
 
 from dialmark.backend import Stop
 from dialmark.store.files import Journal, digest, read_journal
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 
 ANY_CALL = "*"  # the key of the error that stopped a whole model
 
@@ -23,12 +23,14 @@ class Chain:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class PendingCall:
     """A call of a chain that has no reply yet."""
 
     key: str
+    photo: str
     turns: tuple[str, ...]
     constrain: bool
+    repeat: int
 
 
 class StoredReply(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -53,33 +55,36 @@ class StoredError(msgspec.Struct, frozen=True):
 
 
 class ReplyLog:
-    """`reader` names the model, revision, server and settings; a step's key adds the rest."""
+    """`deployment` names the model, revision, server and settings; a call's key adds the rest."""
 
-    def __init__(self, folder: Path, reader: str) -> None:
-        self.reader = reader
-        self._reply_file = Journal(folder / "replies" / f"{reader}.jsonl")
-        self._error_file = Journal(folder / "errors" / f"{reader}.jsonl")
+    def __init__(self, folder: Path, deployment: str) -> None:
+        self.deployment = deployment
+        self._reply_file = Journal(folder / "replies" / f"{deployment}.jsonl")
+        self._error_file = Journal(folder / "errors" / f"{deployment}.jsonl")
         self.replies: dict[str, StoredReply] = {}
         for reply in read_journal(self._reply_file.path, StoredReply):
-            self.replies.setdefault(reply.key, reply)  # later steps were built on the first
+            self.replies.setdefault(reply.key, reply)  # later calls were built on the first
         self.errors = {e.key: e.error for e in read_journal(self._error_file.path, StoredError)}
 
-    def follow(self, chain: Chain) -> tuple[list[StoredReply], Step | None]:
-        """The replies that a chain has, and the call to make next unless it is finished."""
+    def follow(self, chain: Chain) -> tuple[list[StoredReply], PendingCall | None]:
+        """Return the replies that a chain has, and its next call unless it is finished."""
         replies: list[StoredReply] = []
         turns: tuple[str, ...] = ()
         for number, prompt in enumerate(chain.prompts, 1):
             turns += (prompt,)
             constrain = chain.constrain and number == len(chain.prompts)
-            key = digest(self.reader, chain.photo, turns, constrain, chain.repeat)
+            key = digest(self.deployment, chain.photo, turns, constrain, chain.repeat)
             reply = self.replies.get(key)
             if reply is None:
-                return replies, Step(key, turns, constrain)
+                return replies, PendingCall(key, chain.photo, turns, constrain, chain.repeat)
             replies.append(reply)
             if reply.stop == "refusal" or (reply.stop == "length" and not reply.text.strip()):
                 break  # later calls would have nothing to build on
             turns += (reply.text,)
         return replies, None
+
+    def next_call(self, chain: Chain) -> PendingCall | None:
+        return self.follow(chain)[1]
 
     def add(self, reply: StoredReply) -> None:
         if reply.key not in self.replies:
@@ -87,7 +92,7 @@ class ReplyLog:
             self.replies[reply.key] = reply
 
     def add_error(self, key: str, error: str) -> None:
-        """Why a call has no reply. It is asked again by the next run."""
+        """Record why a call has no reply. The next run makes the call again."""
         if self.errors.get(key) != error:
             self._error_file.append(StoredError(key, error))
             self.errors[key] = error

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from PIL.Image import Image
 
+from dialmark.data.files import write_new
+from dialmark.data.labels.writing import write_labels
 from dialmark.data.samples import Sample
-from dialmark.data.writing import write_labels, write_new
 from dialmark.errors import InputError
 
 Job = TypeVar("Job")

@@ -9,7 +9,7 @@ from torch.nn import functional
 from transformers import AutoModel
 
 from dialmark.errors import InputError
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 from dialmark_training.cnn.network import CnnNetwork, CnnShape, load_cnn
 from dialmark_training.cnn.scales import scales_of
 from dialmark_training.examples import Example

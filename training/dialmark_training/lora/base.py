@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor,
 
 from dialmark.backend import Model
 from dialmark.errors import InputError
-from dialmark.running.catalog import MODEL_FILE, load_catalog, load_model_folder
+from dialmark.models.catalog import MODEL_FILE, load_catalog, load_model_folder
 from dialmark_backends.open_models import failures
 from dialmark_backends.transformers import TransformersBackend
 from dialmark_backends.transformers.loading import load_model

@@ -16,8 +16,8 @@ from torch.utils._pytree import tree_leaves
 
 from dialmark.backend import Request
 from dialmark.errors import InputError
-from dialmark.running.prompts import load_prompt
-from dialmark.store.records import Call
+from dialmark.prompting.templates import load_prompt
+from dialmark.store.results import Call
 from dialmark_backends.open_models import failures
 from dialmark_backends.transformers import vision
 from dialmark_backends.transformers.batching import Batcher

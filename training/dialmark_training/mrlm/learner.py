@@ -11,8 +11,8 @@ from transformers import AutoModel
 
 from dialmark.data.photos import open_photo
 from dialmark.errors import InputError
-from dialmark.running.prompts import load_prompt
-from dialmark.store.records import Call
+from dialmark.prompting.templates import load_prompt
+from dialmark.store.results import Call
 from dialmark_training.examples import Example
 from dialmark_training.learner import Learner, Tensors
 from dialmark_training.machine import require_room

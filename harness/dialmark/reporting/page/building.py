@@ -14,7 +14,7 @@ from dialmark.reporting.page.tables import table
 from dialmark.reporting.page.verdicts import verdict
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import write_atomically
-from dialmark.wording import counted
+from dialmark.text import plural
 
 MOST_BYTES = 24_000_000
 
@@ -72,5 +72,5 @@ def _subtitle(scores: Scores, names: Names) -> str:
     models = len({entry.model for entry in scores.entries})
     where = names.datasets[0] if len(names.datasets) == 1 else f"{len(names.datasets)} datasets"
     latest = max((str(e.result.provenance.get("date", "")) for e in scores.entries), default="")
-    what = f"{counted(len(scores.entries), 'result')} from {counted(models, 'model')} on {where}"
+    what = f"{plural(len(scores.entries), 'result')} from {plural(models, 'model')} on {where}"
     return f"{what} · {latest[:10]}" if latest else what

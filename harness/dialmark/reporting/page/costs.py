@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from dialmark.backend import LOOPBACK
 from dialmark.scoring.entries import Entry
-from dialmark.store.records import Setup
+from dialmark.store.results import Setup
 
 _THIS_MACHINE = (None, *LOOPBACK)
 

@@ -15,7 +15,7 @@ from dialmark.reporting.page.names import Names
 from dialmark.scoring.boards import Board
 from dialmark.scoring.entries import Entry
 from dialmark.scoring.rows import Row
-from dialmark.wording import counted
+from dialmark.text import plural
 
 
 @dataclass(frozen=True)
@@ -99,14 +99,14 @@ def _with_bar(cell: Cell, row: Row, metric: Metric) -> Cell:
     low, high = row.interval or (row.headline, row.headline)
     bar = f"--value: {row.headline:.2%}; --low: {low:.2%}; --high: {high:.2%}"
     aside = metric.between(row.interval) if row.interval else ""
-    return replace(cell, bar=bar, aside=aside, tip=f"{counted(row.n, 'sample')}. {cell.tip or ''}")
+    return replace(cell, bar=bar, aside=aside, tip=f"{plural(row.n, 'sample')}. {cell.tip or ''}")
 
 
 def _usage_cells(row: Row) -> dict[str, Cell]:
     usage = row.entry.usage
     cost = latency = Cell()
     if usage.cost_per_1000 is not None:
-        tip = f"{dollars(usage.cost)} for {counted(usage.readings, 'reading')}."
+        tip = f"{dollars(usage.cost)} for {plural(usage.readings, 'reading')}."
         cost = Cell(dollars(usage.cost_per_1000), usage.cost_per_1000, tip=tip)
     elif row.entry.role == "model" and not is_local(row.entry.setup):
         cost = Cell("unknown", tip="No price is known for this model.")
@@ -127,12 +127,12 @@ def _tags(board: Board, row: Row) -> Iterator[Tag]:
     if row.entry.setup.trained:
         yield Tag("trained", "Trained for this task. The untagged results are zero-shot.", "good")
     if row.errors:
-        meaning = f"{counted(row.errors, 'sample')} got no reply. Run the same command again."
+        meaning = f"{plural(row.errors, 'sample')} got no reply. Run the same command again."
         if row.bounds:
             meaning += " The score lies between {:.1%} (all wrong) and {:.1%} (all right).".format(
                 *row.bounds
             )
-        yield Tag(f"incomplete: {counted(row.errors, 'error')}", meaning, "bad")
+        yield Tag(f"incomplete: {plural(row.errors, 'error')}", meaning, "bad")
     if standing.unranked:
         yield Tag("unranked", f"No rank: {standing.unranked}.", "bad")
     if same := row.same_answer:

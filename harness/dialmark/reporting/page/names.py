@@ -9,7 +9,7 @@ from dialmark.reporting.page.privacy import public
 from dialmark.scoring.boards import Board
 from dialmark.scoring.entries import Entry
 from dialmark.scoring.scores import Scores
-from dialmark.store.records import NO_PROMPT
+from dialmark.store.results import NO_PROMPT
 
 KINDS = {"continuous": "Gauges", "discrete": "Switches"}
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from io import StringIO
 
-from dialmark.data.writing import write_csv
+from dialmark.data.files import write_csv
 from dialmark.reporting.descriptions import (
     COLUMN_SETS,
     Metric,
@@ -19,7 +19,7 @@ from dialmark.scoring import records
 from dialmark.scoring.boards import Board
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import slug
-from dialmark.wording import counted
+from dialmark.text import plural
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def table(scores: Scores, board: Board, names: Names) -> Table:
     return Table(
         id=names.board_id(board),
         title=names.board_title(board),
-        size=counted(len({j.sample.id for row in board.rows for j in row.judged}), "sample"),
+        size=plural(len({j.sample.id for row in board.rows for j in row.judged}), "sample"),
         sheets=list(_sheets(board, metrics)),
         rows=rows,
         notes=[names.rewritten(note) for note in board_notes(board)],

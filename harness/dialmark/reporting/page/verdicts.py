@@ -8,7 +8,7 @@ from dialmark.reporting.page.costs import is_local, price
 from dialmark.reporting.page.names import Names, listed
 from dialmark.scoring.boards import Board
 from dialmark.scoring.rows import Row
-from dialmark.wording import counted
+from dialmark.text import plural
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def verdict(board: Board, names: Names, metric: Metric) -> Verdict:
     if not any(board.standing(row).beats_constant for row in ranks):
         who = f"{name.label}, at the top of the table," if len(ranks) > 1 else name.label
         ahead = (best.headline or 0) > (board.constant.headline or 0)
-        doubt = f"On {counted(best.n, 'sample')} that is not clearly" if ahead else "That is no"
+        doubt = f"On {plural(best.n, 'sample')} that is not clearly" if ahead else "That is no"
         sentences = [f"{who} {feat}.", f"{doubt} better than {guess}.", *_few_answers(best, names)]
         if ahead:
             sentences.append("More labelled photos would show whether the lead is real.")
@@ -127,7 +127,7 @@ def _warnings(board: Board, best: Row, names: Names, metric: Metric) -> Iterator
     if best.bounds:
         low, high = best.bounds
         yield (
-            f"{names.of[best.entry].label} is incomplete: {counted(best.errors, 'sample')} got no "
+            f"{names.of[best.entry].label} is incomplete: {plural(best.errors, 'sample')} got no "
             f"reply, so its score lies between {metric.format(low)} and {metric.format(high)}."
         )
     passed_over = [

@@ -11,7 +11,7 @@ from dialmark.scoring.parsing.choosing import declines
 from dialmark.scoring.parsing.mentions import Strength
 from dialmark.scoring.parsing.names import Names
 from dialmark.scoring.parsing.text import plain, without_thinking
-from dialmark.store.records import Call
+from dialmark.store.results import Call
 
 _UNIT = re.compile("[Uu](?i:nits?)")
 _TYPE = re.compile("[Tt](?i:ype)")

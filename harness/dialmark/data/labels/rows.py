@@ -1,0 +1,183 @@
+"""Turn one row, of whichever layout, into a sample."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from dialmark.data.labels import cells
+from dialmark.data.labels.cells import DecimalMark, Quantity, text
+from dialmark.data.labels.columns import Columns
+from dialmark.data.labels.tables import Row
+from dialmark.data.labels.vocabulary import folded
+from dialmark.data.samples import Sample
+
+OVERSHOOT = 0.1  # of the span: a pointer can stand a little past the last tick
+STATE_SEPARATORS = "|;,/"
+_SUMMARIES = {"total", "sum", "average", "mean"}
+
+T = TypeVar("T")
+States = tuple[tuple[str, ...], ...]
+
+
+class _Label:
+    """A row's cells by field, and the faults found in them so far."""
+
+    def __init__(self, row: Row, columns: Columns) -> None:
+        self.cells = {field: row[name] for field, name in columns.fields if row[name] != ""}
+        self.problems: list[str] = []
+
+    def text(self, field: str) -> str | None:
+        return text(self.cells[field]) or None if field in self.cells else None
+
+    def read(self, field: str, parse: Callable[..., T], *options: Any) -> T | None:
+        if (cell := self.cells.get(field)) is None:
+            return None
+        try:
+            return parse(cell, *options)
+        except cells.CellError as error:
+            self.problems.append(f"{field} {text(cell)[:60]!r} {error}.")
+            return None
+
+
+def read_sample(
+    row: Row, columns: Columns, image: str, mark: DecimalMark, split: str | None
+) -> tuple[Sample, list[str]]:
+    """The sample, as far as it can be read, and all that is wrong with it."""
+    label = _Label(row, columns)
+    if "evaluator_kwargs" in label.cells:
+        label.cells |= label.read("evaluator_kwargs", _accepted_readings) or {}
+    if not image:
+        label.problems.append("no photo is named.")
+    elif image.lower() in _SUMMARIES:
+        label.problems.append(f"{image!r} is a spreadsheet's summary, not a photo. Remove the row.")
+    state = _state(label)
+    kind = label.text("type")
+    sample = Sample(
+        id=label.text("id") or image,
+        image=image,
+        type=None if kind and kind.lower() in ("continuous", "discrete") else kind,
+        conditions=label.read("conditions", cells.items) or (),
+        box=label.read("box", cells.box),
+        group=label.text("group"),
+        split=label.text("split") or split,
+        question=label.text("question"),
+        raw_value=label.text("value"),
+        extra={name: value for name in columns.extra if (value := text(row[name]))},
+        origin=row.origin,
+        **(_discrete(label, state) if state else _continuous(label, columns.units, mark)),
+    )
+    return sample, label.problems
+
+
+def _state(label: _Label) -> str | None:
+    state = label.text("state")
+    if not state:  # one column may hold both kinds of label
+        return None if cells.is_blank(label.cells.get("states")) else label.text("value")
+    value = label.text("value")
+    if value == state or cells.is_blank(value):
+        return state
+    if cells.is_blank(state):  # R writes NA into the state of a gauge
+        return None
+    label.problems.append(f"both a value ({value!r}) and a state ({state!r}). Keep one.")
+    return state
+
+
+def _discrete(label: _Label, state: str) -> dict[str, Any]:
+    states = _names(label.read("states", cells.items, STATE_SEPARATORS) or ())
+    if states:
+        # Exact spelling first: a selector can have both "m" and "M".
+        matches = [names for names in states if state in (*names, "=".join(names))]
+        matches += [names for names in states if folded(state) in map(folded, names)]
+        if matches:
+            state = matches[0][0]
+        else:
+            listed = ", ".join(repr(names[0]) for names in states)
+            label.problems.append(f"state {state!r} is not among its states: {listed}.")
+    return {"state": state, "states": states}
+
+
+@lru_cache(maxsize=1024)
+def _names(states: tuple[str, ...]) -> States:
+    return tuple(dict.fromkeys(cells.items(state.split("=")) or (state,) for state in states))
+
+
+def _continuous(label: _Label, header_units: Sequence[str], mark: DecimalMark) -> dict[str, Any]:
+    known = len(label.problems)
+    accepted = label.read("intervals", cells.intervals) or ()
+    reading = label.read("value", cells.quantity, mark)
+    if reading is None and accepted:
+        reading = (float(f"{sum(accepted[0]) / 2:.12g}"), None)
+    if reading is None and len(label.problems) == known:
+        blank = label.text("value")
+        found = f"value {blank!r} holds no number" if blank else "no value and no state"
+        label.problems.append(f"{found}. Fill in the reading or the state.")
+    low, high = _ends(label, mark)
+    written = [part[1] for part in (reading, low, high) if part and part[1]]
+    value, range_min, range_max = reading and reading[0], low and low[0], high and high[0]
+    if range_min is not None and range_max is not None:
+        slack = (range_max - range_min) * (OVERSHOOT + 1e-9)
+        if range_min >= range_max:
+            label.problems.append(f"range_min {range_min:g} is not below range_max {range_max:g}.")
+            range_min = range_max = None
+        elif value is not None and not range_min - slack <= value <= range_max + slack:
+            label.problems.append(
+                f"value {value:g} is more than {OVERSHOOT:.0%} of the span outside its range, "
+                f"{range_min:g} to {range_max:g}."
+            )
+    return {
+        "value": value,
+        "range_min": range_min,
+        "range_max": range_max,
+        "unit": _unit(label, [*written, *header_units]),
+        "intervals": accepted,
+    }
+
+
+def _ends(label: _Label, mark: DecimalMark) -> tuple[Quantity | None, Quantity | None]:
+    low = label.read("range_min", cells.quantity, mark)
+    high = label.read("range_max", cells.quantity, mark)
+    if (low and high) or not (scale := label.read("range", cells.scale, mark)):
+        return low, high
+    if scale[0]:
+        return scale
+    span, unit = scale[1]
+    if high:
+        return (high[0] - span, unit), high
+    low = low or (0.0, None)
+    return low, (low[0] + span, unit)
+
+
+def _unit(label: _Label, written: Sequence[str]) -> str | None:
+    unit = label.text("unit")
+    unit = None if unit != "nA" and cells.is_blank(unit) else unit
+    if unit and unit != "1" and unit.isdigit():  # "0,45" without quotes has become two cells
+        label.problems.append(f"unit {unit!r} is a number. Put quotes around a decimal comma.")
+    for other in written:
+        unit = unit or other
+        # Case is forgiven except in a prefix that it changes: mA is not MA.
+        if folded(other) != folded(unit) or {other[0], unit[0]} == {"m", "M"}:
+            label.problems.append(f"two units, {unit!r} and {other!r}. Use one for the whole row.")
+            break
+    return unit
+
+
+def _accepted_readings(cell: Any) -> dict[str, Any]:
+    """MeasureBench's `evaluator_kwargs` as our own fields.
+
+    A dial with two scales has an interval for each. Replies are converted between units, so only
+    the intervals in the first unit are needed.
+    """
+    try:
+        arguments = json.loads(cell) if isinstance(cell, str) else cell
+        accepted = arguments.get("intervals") or [arguments["interval"]]
+        spellings = arguments.get("units") or []
+        if arguments.get("intervals") and spellings and isinstance(spellings[0], list):
+            pairs = zip(accepted, spellings, strict=False)
+            accepted = [interval for interval, units in pairs if units == spellings[0]]
+            spellings = spellings[0]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise cells.CellError("holds no interval") from None
+    while isinstance(spellings, list):
+        spellings = spellings[0] if spellings else ""
+    return {"intervals": accepted, "unit": spellings}

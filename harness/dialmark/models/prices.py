@@ -1,0 +1,83 @@
+"""What a call cost, and what one is likely to cost. An unknown price is None, never zero."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dialmark.backend import Reply
+from dialmark.models.deployment import Deployment
+
+# Typical token counts, for the estimate.
+PIXELS_PER_TOKEN = 750
+CHARACTERS_PER_TOKEN = 4
+REPLY_TOKENS = 150
+THINKING_TOKENS = 1000
+THINKS_ABOVE = 4096  # a model with a larger `max_tokens` is taken to think
+
+# Counts above what any of the three providers bills, for the most that a call can cost.
+FEWEST_PIXELS_PER_TOKEN = 400
+SMALL_PHOTO_TOKENS = 1500
+FEWEST_BYTES_PER_TOKEN = 2
+UNLIMITED_REPLY_TOKENS = 128_000
+
+ASSUMED_RATES = (5e-6, 25e-6)  # an expensive model's, where the price is unknown
+
+
+@dataclass(frozen=True)
+class Prices:
+    deployment: Deployment
+    batch: bool = False  # estimate at the batch API's rates
+
+    @cached_property
+    def rates(self) -> tuple[float, float] | None:
+        """Dollars per input and per output token, or None if they are unknown."""
+        asked, answered = self._dollars(1000, 0, self.batch), self._dollars(0, 1000, self.batch)
+        return None if asked is None or answered is None else (asked / 1000, answered / 1000)
+
+    def cost(self, reply: Reply, batch: bool) -> float | None:
+        if self.rates is None or reply.input_tokens is None or reply.output_tokens is None:
+            return None
+        cached = min(reply.cached_tokens, reply.input_tokens)
+        return self._dollars(reply.input_tokens, reply.output_tokens, batch, cached)
+
+    def likely_cost(self, turns: Sequence[str], pixels: int) -> float:
+        photo = self.deployment.model.spec.image_tokens or pixels / PIXELS_PER_TOKEN
+        thinking = THINKING_TOKENS if self._max_tokens > THINKS_ABOVE else 0
+        answered = min(REPLY_TOKENS + thinking, self._max_tokens)
+        return self._estimate(photo + sum(map(len, turns)) / CHARACTERS_PER_TOKEN, answered)
+
+    def max_cost(self, turns: Sequence[str], pixels: int) -> float:
+        photo = self.deployment.model.spec.image_tokens or max(
+            pixels / FEWEST_PIXELS_PER_TOKEN, SMALL_PHOTO_TOKENS
+        )
+        text = sum(len(turn.encode()) for turn in turns) / FEWEST_BYTES_PER_TOKEN
+        return self._estimate(photo + text, self._max_tokens)
+
+    @property
+    def _max_tokens(self) -> int:
+        return self.deployment.settings.get("max_tokens") or UNLIMITED_REPLY_TOKENS
+
+    def _estimate(self, input_tokens: float, output_tokens: float) -> float:
+        # A provider's protocol served on this machine, for a model without a price, is a local one.
+        if not self.deployment.billed or (self.rates is None and not self.deployment.remote):
+            return 0
+        rates = self.rates or ASSUMED_RATES
+        return input_tokens * rates[0] + output_tokens * rates[1]
+
+    def _dollars(self, asked: int, answered: int, batch: bool, cached: int = 0) -> float | None:
+        if price := self.deployment.model.spec.price:
+            return (asked * price.input + answered * price.output) / 1e6
+        if not self.deployment.billed:
+            return None
+        from genai_prices import Usage, calc_price
+
+        try:
+            found = calc_price(
+                Usage(input_tokens=asked, output_tokens=answered, cache_read_tokens=cached),
+                self.deployment.model.id,
+                provider_id=self.deployment.backend.provider,
+                price_context={"processing": "batch"} if batch else None,
+            )
+        except LookupError:
+            return None
+        return float(found.total_price)

@@ -1,0 +1,139 @@
+"""Prompt strategies: a folder of Jinja2 templates, one per call, in the order of their names."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, Template, TemplateError, meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from dialmark.data.files import read_text
+from dialmark.data.samples import Sample
+from dialmark.errors import InputError
+from dialmark.store.files import digest
+
+BUILT_IN = ("htp", "cot", "direct", "vqa")
+SUFFIXES = (".j2", ".jinja", ".jinja2", ".txt")
+VARIABLES = ("question", "hints", "range_min", "range_max", "unit", "states")
+
+_JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    calls: tuple[str, ...]  # the source of each call's template
+    replies: tuple[str, ...]  # the source of each call's ideal reply, for training
+    asks_type: bool
+    _rendered: dict[Any, tuple[str, ...]] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def hash(self) -> str:
+        return digest(self.calls)[:12]
+
+    def render(self, sample: Sample, hints: Sequence[str] = ()) -> tuple[str, ...]:
+        """Return the text of each call. Templates see no more of a label than `hints` allows."""
+        shown = sample.hinted(hints)
+        key = (sample.question, *shown.values())
+        if key not in self._rendered:
+            context = {"question": sample.question or "", "hints": _sentences(**shown), **shown}
+            self._rendered[key] = self._fill(self.calls, context)
+        return self._rendered[key]
+
+    def ideal_replies(self, sample: Sample) -> tuple[str, ...]:
+        """Return what a perfect model would reply to each call."""
+        if sample.state is not None:
+            answer, instrument = sample.state, "switch"
+        else:
+            value = sample.value if sample.value is not None else sum(sample.intervals[0]) / 2
+            answer, instrument = f"{value:.10g} {sample.unit or ''}".strip(), "gauge"
+        context = {"type": sample.type or instrument, "kind": sample.kind, "answer": answer}
+        return self._fill(self.replies, context)
+
+    def _fill(self, sources: Sequence[str], context: dict[str, Any]) -> tuple[str, ...]:
+        with _template_errors(self.name):
+            return tuple(_compile(source).render(context).strip() for source in sources)
+
+
+def load_prompt(name: str | Path) -> Prompt:
+    """Load a built-in prompt, a folder of templates, or one template file."""
+    path = Path(str(files("dialmark_prompts") / str(name))) if name in BUILT_IN else Path(name)
+    if not path.exists():
+        raise InputError(
+            f"Unknown prompt {str(name)!r}. Use {', '.join(BUILT_IN)}, all, "
+            "or the path of a folder of templates."
+        )
+    templates = [path] if path.is_file() else _templates_in(path)
+    title = path.stem if path.is_file() else path.resolve().name
+    with _template_errors(title):
+        calls = _with_context([_text(template) for template in templates])
+        options = tomllib.loads(_text(toml)) if (toml := path / "prompt.toml").exists() else {}
+    earlier = ["{{ type }}", *["{{ kind }}"] * len(calls)][: len(calls) - 1]
+    return Prompt(
+        name=title,
+        calls=calls,
+        replies=tuple(options.get("replies", [*earlier, "{{ answer }}"])),
+        asks_type=options.get("asks_type", len(calls) > 1 or "control_type" in calls[0]),
+    )
+
+
+def _templates_in(folder: Path) -> list[Path]:
+    found = [file for file in folder.glob("[!.]*") if file.suffix.lower() in SUFFIXES]
+    if not found:
+        raise InputError(f"{folder} holds no template. Add a file such as 1-read.j2 for each call.")
+    # Padded, so that call 10 comes after call 9.
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(9), file.name))
+
+
+def _text(file: Path) -> str:
+    text = read_text(file).replace("\r\n", "\n").strip()
+    if not text:
+        raise InputError(f"{file} holds no text. Write the prompt in it, or remove it.")
+    return text
+
+
+def _with_context(calls: list[str]) -> tuple[str, ...]:
+    """Append the question and the hints to the last call, unless a template places them."""
+    used = {name for call in calls for name in meta.find_undeclared_variables(_JINJA.parse(call))}
+    if unknown := used - {*VARIABLES, *_JINJA.globals}:
+        raise TemplateError(f"{min(unknown)!r} is not one of {', '.join(VARIABLES)}")
+    if "question" not in used:
+        calls[-1] += "\n{{ question }}"
+    if "hints" not in used:
+        calls[-1] += "\n{{ hints }}"
+    return tuple(calls)
+
+
+def _sentences(
+    range_min: float | None, range_max: float | None, unit: str | None, states: Sequence[str] | None
+) -> str:
+    sentences = []
+    if range_min is not None:
+        sentences.append(f"The scale runs from {range_min:.10g} to {range_max:.10g}.")
+    if unit:
+        sentences.append(f"The unit is {unit}.")
+    if states:
+        sentences.append(f"The possible states are: {', '.join(states)}.")
+    return " ".join(sentences)
+
+
+@lru_cache
+def _compile(source: str) -> Template:
+    return _JINJA.from_string(source)
+
+
+@contextmanager
+def _template_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # a template can compute, and so fail in any way
+        line = f", line {number}" if (number := getattr(error, "lineno", None)) else ""
+        raise InputError(f"Prompt {name!r}{line}: {error}. Correct the template.") from error

@@ -1,0 +1,101 @@
+"""Scores as files, and as the text of `--format`."""
+
+import json
+from collections.abc import Iterable, Sequence
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+from dialmark.data.files import write_csv
+from dialmark.errors import InputError
+from dialmark.reporting import markup, tables
+from dialmark.scoring import records
+from dialmark.scoring.boards import Board
+from dialmark.scoring.comparing import Comparison
+from dialmark.scoring.scores import Scores
+from dialmark.store.files import write_atomically
+
+_LONGEST_CELL = 4_000
+_DRESS = {"markdown": markup.markdown, "latex": markup.latex}
+
+
+def write_scores(scores: Scores, folder: str | Path) -> None:
+    """Write scores.json and samples.csv."""
+    write_atomically(Path(folder, "scores.json"), render(scores, "json").encode())
+    _write_samples(scores, Path(folder, "samples.csv"))
+
+
+def write_samples(scores: Scores, path: str | Path) -> None:
+    """Write a line for each judged sample. Only an earlier file of this kind is replaced."""
+    path = Path(path)
+    if path.exists() and not (path.is_file() and _holds_samples(path)):
+        raise InputError(f"{path} exists and holds something else. Choose another --samples file.")
+    _write_samples(scores, path)
+
+
+def _holds_samples(path: Path) -> bool:
+    header = ",".join(records.SAMPLE_COLUMNS[:6]).encode()
+    with path.open("rb") as file:
+        start = file.read(100)
+    return not start or header in start
+
+
+def _write_samples(scores: Scores, path: Path) -> None:
+    text = _csv(records.SAMPLE_COLUMNS, records.sample_lines(scores.entries))
+    write_atomically(path, text.encode(errors="replace"))
+
+
+def render(scores: Scores, format: str, metrics: str | None = None) -> str:
+    """As json, csv, markdown or latex. `metrics` chooses the columns of the last two."""
+    if format == "json":
+        return _json(records.document(scores))
+    if format == "csv":
+        lines = records.table_lines(scores.boards)
+        for column in scores.by:
+            lines += records.breakdown_lines(scores.boards, column)
+        return _lines_as_csv(lines)
+    laid_out = []
+    for board in scores.boards:
+        chosen = tables.chosen_metrics(board, metrics)
+        laid_out.append(tables.for_a_paper(board, chosen))
+        laid_out += [tables.breakdown(board, column, chosen) for column in scores.by]
+    return _dressed(laid_out, format)
+
+
+def render_comparison(
+    pairs: Sequence[tuple[Board, Comparison]], format: str, metrics: str | None = None
+) -> str:
+    if format in ("json", "csv"):
+        lines = [line for _, pair in pairs for line in records.difference_lines(pair)]
+        return _json({"comparisons": lines}) if format == "json" else _lines_as_csv(lines)
+    return _dressed(tables.comparison_tables(pairs, metrics), format)
+
+
+def _dressed(laid_out: Iterable[tables.Table], format: str) -> str:
+    if format not in _DRESS:
+        raise InputError(f"Unknown format {format!r}. Choose json, csv, markdown or latex.")
+    return "\n".join(map(_DRESS[format], laid_out))
+
+
+def _json(document: records.Line) -> str:
+    return json.dumps(document, indent=2, default=str, allow_nan=False) + "\n"
+
+
+def _lines_as_csv(lines: Sequence[records.Line]) -> str:
+    header = list(dict.fromkeys(name for line in lines for name in line))
+    return _csv(header, ([line.get(name) for name in header] for line in lines))
+
+
+def _csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    file = StringIO(newline="")
+    cells = ([_text(cell) if type(cell) is str else cell for cell in row] for row in rows)
+    write_csv(file, header, cells)
+    return file.getvalue()
+
+
+def _text(value: str) -> str:
+    """On one line, and short enough for a spreadsheet."""
+    if len(value) > _LONGEST_CELL:
+        value = f"{value[: _LONGEST_CELL // 2]} [...] {value[-_LONGEST_CELL // 2 :]}"
+    value = value.replace("\n", " ")
+    return value if value.isprintable() else markup.printable(value)

@@ -1,0 +1,89 @@
+"""The one retry policy: bounded, with backoff and jitter, and never sooner than Retry-After."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
+
+from dialmark.backend import ModelFailed, RequestFailed, TryAgain
+
+FAILURES = 10  # with 30% of calls failing at random, 6 requests in a million run out
+ATTEMPTS = 30  # including those that only met a busy server
+FIRST_WAIT = 0.25
+LONGEST_WAIT, LONGEST_WHEN_OVERLOADED = 4, 30
+LONGEST_RETRY_AFTER = 120
+LONGEST_OUTAGE = 70  # seconds of nothing but failures: longer than a per-minute quota
+MOST_EXHAUSTED = 8  # requests that run out while nothing at all is answered
+
+Value = TypeVar("Value")
+
+
+class Retries:
+    """The retries of one model's calls."""
+
+    def __init__(self, on_retry: Callable[[TryAgain], None]) -> None:
+        self._on_retry = on_retry
+        self._successes = 0
+        self._exhausted = 0
+        self._failing_since: float | None = None
+
+    async def call(self, attempt: Callable[[], Awaitable[Value]]) -> Value:
+        at_start = at_last_failure = self._successes
+        failures = 0
+
+        def wait(state: RetryCallState) -> float:
+            nonlocal failures, at_last_failure
+            fault = _fault(state)
+            self._stop_if_always_failing(fault)
+            # To be rate-limited while others are served is no fault of this request.
+            if not (fault.overloaded and self._successes > at_last_failure):
+                failures += 1
+            at_last_failure = self._successes
+            return _seconds(fault, failures)
+
+        def give_up(state: RetryCallState) -> None:
+            reason = f"{_fault(state)} (tried {state.attempt_number} times)"
+            self._exhausted += self._successes == at_start
+            if self._exhausted >= MOST_EXHAUSTED:
+                raise _every_call_fails(reason)
+            raise RequestFailed(reason)
+
+        value: Value = await AsyncRetrying(
+            retry=retry_if_exception_type(TryAgain),
+            wait=wait,
+            stop=lambda state: failures >= FAILURES or state.attempt_number >= ATTEMPTS,
+            before_sleep=lambda state: self._on_retry(_fault(state)),
+            retry_error_callback=give_up,
+        )(attempt)
+        self._successes += 1
+        self._exhausted, self._failing_since = 0, None
+        return value
+
+    def _stop_if_always_failing(self, fault: TryAgain) -> None:
+        now = asyncio.get_running_loop().time()
+        if self._failing_since is None:
+            self._failing_since = now
+        elif now - self._failing_since > LONGEST_OUTAGE:
+            raise _every_call_fails(str(fault))
+
+
+def _every_call_fails(reason: str) -> ModelFailed:
+    return ModelFailed(f"every call fails: {reason}. Run again when the server works.")
+
+
+def _fault(state: RetryCallState) -> TryAgain:
+    fault = state.outcome.exception() if state.outcome else None
+    assert isinstance(fault, TryAgain)
+    return fault
+
+
+def _seconds(fault: TryAgain, failures: int) -> float:
+    asked = fault.after or 0
+    if asked > LONGEST_RETRY_AFTER:
+        raise ModelFailed(f"{fault} (it asks us to wait {asked / 60:.0f} minutes: run again then)")
+    unguided = fault.overloaded and fault.after is None
+    longest = LONGEST_WHEN_OVERLOADED if unguided else LONGEST_WAIT
+    backoff = min(FIRST_WAIT * 2 ** max(failures - 1, 0), longest)
+    return max(backoff * random.uniform(0.5, 1), asked * random.uniform(1, 1.2))

@@ -1,0 +1,81 @@
+"""What scoring and reporting get to see: results, whether stored by a run or made elsewhere."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dialmark.backend import Stop, is_remote
+from dialmark.data.samples import Dataset
+
+NO_PROMPT = "-"  # for a model that takes none, and for predictions made elsewhere
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One prompt and its reply."""
+
+    text: str
+    prompt: str = ""
+    stop: Stop = "stop"
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None  # US dollars; None where nobody bills or the price is unknown
+    seconds: float | None = None
+    version: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One try at one sample: a whole chain of calls, or the reason that there is none."""
+
+    sample_id: str
+    calls: tuple[Call, ...] = ()
+    repeat: int = 0
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that tells one result on a dataset from another, and what is known about the model."""
+
+    model: str
+    prompt: str  # its name, or NO_PROMPT
+    backend: str = ""
+    model_id: str = ""
+    revision: str = ""
+    server: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # as really sent
+    prompt_hash: str = ""
+    hints: tuple[str, ...] = ()
+    constrain: bool = False
+    max_side: int | None = None
+    asks_type: bool | None = None  # None: unknown, as for predictions made elsewhere
+    reads_switches: bool = True
+    hosted: bool = False  # it has a provider or a price
+    trained: bool = False  # made by `bench train`
+
+    @property
+    def billed(self) -> bool:
+        """Whether its calls may cost money. Someone else's server may, even with no known price."""
+        return self.hosted or is_remote(self.server)
+
+
+@dataclass(frozen=True)
+class Result:
+    """One deployment and prompt on one dataset.
+
+    `attempts` has one entry per repeat of each sample that was to be read; one that has no reply
+    carries an error. With `--limit` or a gauges-only model, that is not all of `dataset`.
+    """
+
+    id: str
+    setup: Setup
+    dataset: Dataset  # results on the same dataset share its name, and no others do
+    attempts: tuple[Attempt, ...]
+    repeats: int = 1
+    seen_in_training: int = 0  # samples whose photo, or a near duplicate, the model was trained on
+    # Of the latest run: "command", "date", "versions", "hardware", "dataset_hash", "operational".
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    # By sample id: a small JPEG without metadata, which may since have been deleted.
+    thumbnails: Mapping[str, Path] = field(default_factory=dict, repr=False)

@@ -1,0 +1,74 @@
+"""Text for people: wording counts and lists, and making outside text safe to show or store."""
+
+import os
+import re
+from collections.abc import Iterable
+
+HIDDEN = "(hidden)"
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FOLDERS = re.compile(
+    r"""(?: file:// | (?<![\w./\\<>)\]-]) (?!(?<=:)//) )  # not inside a word, a tag or a URL
+        (?: ~ | [A-Za-z]: )? [/\\]{1,2}                   # the root
+        (?: (?!\s) (?![^\s/\\]*\.[a-z]{2,5}\s)            # a folder, and not "a.jpg is ..."
+            (?: [^/\\\n'":] | \b'\b ){1,255}              # it may hold spaces and apostrophes,
+            (?<![\s,=(]) [/\\]{1,2}                       # but doesn't run on into the next path
+        )*
+        (?=[\w.])""",
+    re.VERBOSE,
+)
+_URL = re.compile(r"""(?<=://)(?:[^/\s]*@)?([^\s?'"]*)(?:\?[^\s'"]*)?""")
+_SECRET_NAME = r"(?<![a-z])(?:(?:api)?key|token|secret|password|authorization)"
+_SECRET_VALUE = re.compile(
+    rf"""({_SECRET_NAME}['"]?(?:=|(?<=['"]):\s*))(?:"[^"]*"|'[^']*'|[^\s'"]+)""", re.IGNORECASE
+)
+_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SHORTEST_SECRET = 8  # a shorter value is a dummy, and could be an ordinary word
+
+
+def plural(number: int, noun: str) -> str:
+    """Return the number with its noun: "1 photo", "1,200 photos"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def name_list(names: Iterable[str], most: int = 10) -> str:
+    """Join the first names with commas, and count the rest: "a, b and 3 more"."""
+    names = list(names)
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(name if name.isprintable() else ascii(name) for name in names[:most]) + rest
+
+
+def and_list(names: Iterable[str], most: int = 3) -> str:
+    """Join names for use in a sentence: "A", "A and B", "A, B, C and 4 others"."""
+    names = list(names)
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def printable(text: str) -> str:
+    """Return the text on one line, without the control codes that would steer a terminal."""
+    return _UNPRINTABLE.sub(lambda sign: " " if sign[0].isspace() else "\ufffd", text)
+
+
+def redact(text: str) -> str:
+    """Remove secrets and folders from an error, a command or a setting that will be published."""
+    return without_folders(without_secrets(text))
+
+
+def without_folders(text: str) -> str:
+    """Cut each absolute path to its last part. Unlike `redact`, this is safe for ids and names."""
+    return _FOLDERS.sub("", text)
+
+
+def without_secrets(text: str) -> str:
+    """Hide keys, passwords and logins. Paths stay, since a user needs them on their own screen."""
+    for name in filter(_SECRET_VARIABLE.search, os.environ):
+        if len(value := os.environ[name].strip()) >= _SHORTEST_SECRET:
+            text = text.replace(value, f"[{name}]")
+    return _SECRET_VALUE.sub(rf"\1{HIDDEN}", _URL.sub(r"\1", text))
+
+
+def names_a_secret(name: str) -> bool:
+    """Return whether a setting or a header of this name holds a secret."""
+    return re.search(rf"{_SECRET_NAME}$", name, re.IGNORECASE) is not None
