@@ -1,4 +1,4 @@
-"""Anthropic's Messages and its Message Batches, through the official SDK."""
+"""Anthropic's Messages, and its Message Batches through the official SDK."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,9 +14,10 @@ from dialmark.backend import (
     Stop,
     TryAgain,
 )
-from dialmark_backends.remote.base import JSON, PHOTO, REASONING_TOKENS
+from dialmark_backends.remote.base import PHOTO, REASONING_TOKENS
 from dialmark_backends.remote.sdk import CANCELLED, SdkBackend
 
+API_VERSION = "2026-10-21"
 STOPS: dict[str, Stop] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -44,6 +45,10 @@ class AnthropicBackend(SdkBackend):
 
     def base_url(self) -> str:
         return os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
+
+    def headers(self) -> dict[str, str]:
+        usual = {"Authorization": f"Bearer {self.key()}", "anthropic-version": API_VERSION}
+        return usual | self.custom_headers()
 
     def body(self, request: Request) -> dict[str, Any]:
         image = {"type": "base64", "media_type": "image/jpeg", "data": PHOTO}
@@ -81,7 +86,7 @@ class AnthropicBackend(SdkBackend):
                 f"{self.path}/batches",
                 content=b'{"requests":[%b]}' % entries,
                 cast_to=self.sdk.types.messages.MessageBatch,
-                options={"headers": JSON},
+                options={"headers": {"Content-Type": "application/json"}},
             )
         return str(batch.id)
 

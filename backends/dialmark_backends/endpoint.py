@@ -2,26 +2,28 @@
 
 import os
 import re
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
-from dialmark.backend import LOOPBACK, InputError, Model, Settings
-from dialmark_backends.remote.base import CONNECT_SECONDS, JSON, PLAIN_TOKENS, Response
+from dialmark.backend import InputError, Model, Settings
+from dialmark_backends.remote.base import PLAIN_TOKENS
 from dialmark_backends.remote.chat import ChatBackend
 
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
-
 OPTIONAL = (
-    *("top_p", "top_k", "seed", "stop", "reasoning_effort", "max_completion_tokens", "detail"),
-    *("frequency_penalty", "presence_penalty", "repetition_penalty", "chat_template_kwargs"),
+    "top_p",
+    "top_k",
+    "seed",
+    "stop",
+    "reasoning_effort",
+    "max_completion_tokens",
+    "detail",
+    "frequency_penalty",
+    "presence_penalty",
+    "repetition_penalty",
+    "chat_template_kwargs",
 )
 
 
 class EndpointBackend(ChatBackend):
     key_setting = "api_key_env"
-
-    _session: "ClientSession | None" = None
 
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:
         super().__init__(model, overrides)
@@ -51,34 +53,3 @@ class EndpointBackend(ChatBackend):
         if self.settings.get("api_key_env") and not self.key():
             return f"set {self.settings['api_key_env']}"
         return super().obstacle()
-
-    async def open(self) -> None:
-        from urllib.request import getproxies, proxy_bypass
-
-        import aiohttp
-
-        self._url = f"{self.server()}/chat/completions"
-        url = urlsplit(self._url)
-        direct = url.hostname in LOOPBACK or proxy_bypass(url.netloc)
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            headers=JSON | ({"Authorization": f"Bearer {self.key()}"} if self.key() else {}),
-            timeout=aiohttp.ClientTimeout(self.settings["timeout"], sock_connect=CONNECT_SECONDS),
-            # Not `trust_env`, which would also send this server the logins in ~/.netrc.
-            proxy=None if direct else getproxies().get(url.scheme),
-        )
-
-    async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
-
-    async def post(self, body: bytes) -> Response:
-        import aiohttp
-
-        assert self._session is not None
-        content = aiohttp.BytesPayload(body)
-        try:
-            async with self._session.post(self._url, data=content, allow_redirects=False) as got:
-                return got.status, got.headers, await got.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise self.no_response(error) from None

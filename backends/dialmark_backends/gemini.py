@@ -1,7 +1,4 @@
-"""Gemini, through Google's OpenAI-compatible endpoint.
-
-Not through OpenAI's SDK, which would add the user's OpenAI organisation and project headers.
-"""
+"""Gemini, through Google's OpenAI-compatible endpoint."""
 
 import os
 

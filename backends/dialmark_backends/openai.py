@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions and its Batch API, through the official SDK."""
+"""OpenAI's Chat Completions, and its Batch API through the official SDK."""
 
 import os
 import re
@@ -13,6 +13,7 @@ from dialmark_backends.remote.sdk import CANCELLED, SdkBackend
 # These think before they answer, and reject a temperature unless their effort is "none".
 REASONING = re.compile(r"(ft:)?(o\d|gpt-([5-9]|\d\d)(?!.*chat))")
 BATCH_PATH = "/v1/chat/completions"
+ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 WEEK = 7 * 24 * 3600
 
 
@@ -22,7 +23,6 @@ class OpenAIBackend(ChatBackend, SdkBackend):
     libraries = ("openai",)
     sdk_name = "openai"
     client_name = "AsyncOpenAI"
-    path = "/chat/completions"
     batch_limits = (50_000, 200_000_000)
 
     @classmethod
@@ -43,6 +43,10 @@ class OpenAIBackend(ChatBackend, SdkBackend):
 
     def base_url(self) -> str:
         return os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+
+    def headers(self) -> dict[str, str]:
+        account = {name: os.environ[v] for name, v in ACCOUNT_HEADERS.items() if v in os.environ}
+        return super().headers() | account | self.custom_headers()
 
     def body(self, request: Request) -> dict[str, Any]:
         body = super().body(request) | {"store": False}

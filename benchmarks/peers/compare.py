@@ -56,10 +56,23 @@ class Comparison:
         shutil.copy(HERE / "inspect_task.py", dataset)  # it takes only a relative path
         return [
             [
-                *(self.program("inspect-ai", "inspect"), "eval", "inspect_task.py"),
-                *("-T", f"folder={dataset}", "--model", names, "--log-dir", self.out),
-                *("--max-connections", connections, "--max-tasks", models, "--display", "none"),
-                *("--no-log-images", "--no-log-realtime"),
+                self.program("inspect-ai", "inspect"),
+                "eval",
+                "inspect_task.py",
+                "-T",
+                f"folder={dataset}",
+                "--model",
+                names,
+                "--log-dir",
+                self.out,
+                "--max-connections",
+                connections,
+                "--max-tasks",
+                models,
+                "--display",
+                "none",
+                "--no-log-images",
+                "--no-log-realtime",
             ]
         ]
 
@@ -67,9 +80,18 @@ class Comparison:
         arguments = f"base_url={self.url}/v1,api_key=none,num_concurrent={connections}"
         return [
             [
-                *(self.program("lmms-eval", "lmms-eval"), "eval", "--model", "openai"),
-                *("--model_args", f"model=m{number},{arguments}", "--tasks", "gauges"),
-                *("--include_path", HERE / "lmms_task", "--output_path", self.out),
+                self.program("lmms-eval", "lmms-eval"),
+                "eval",
+                "--model",
+                "openai",
+                "--model_args",
+                f"model=m{number},{arguments}",
+                "--tasks",
+                "gauges",
+                "--include_path",
+                HERE / "lmms_task",
+                "--output_path",
+                self.out,
             ]
             for number in range(models)  # it takes one model a run
         ]

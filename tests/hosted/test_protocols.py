@@ -1,5 +1,7 @@
-"""What each remote backend sends, and how it reads a reply. The SDKs are the real ones."""
+"""What each remote backend sends, and how it reads a reply."""
 
+import anthropic
+import openai
 import pytest
 
 import dialmark
@@ -20,6 +22,26 @@ def test_conforms(server, model):
     server.fault = lambda seen: None if seen.photo.startswith(b"\xff\xd8") else error(400)
     check_backend(model or server.model())
     assert len(server.answered) == 4
+
+
+@pytest.mark.parametrize("model", HOSTED[:2])
+def test_a_call_is_the_one_that_the_sdk_would_send(server, run, model, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "project-1")
+    for provider in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.setenv(f"{provider}_CUSTOM_HEADERS", "X-Gateway: a:b\nX-Team: gauges")
+    run(model, limit=1)
+    with (openai.OpenAI if "openai" in model else anthropic.Anthropic)() as client:
+        api = client.chat.completions if "openai" in model else client.messages
+        api.create(**server.seen[0].body)
+
+    def essentials(seen):
+        incidental = ("x-stainless", "user-agent", "accept", "connection", "content-length")
+        headers = {name.lower(): value for name, value in seen.headers.items()}
+        return seen.path, {k: v for k, v in headers.items() if not k.startswith(incidental)}
+
+    ours, theirs = server.seen
+    assert essentials(ours) == essentials(theirs) and ours.body == theirs.body
 
 
 @pytest.mark.parametrize(

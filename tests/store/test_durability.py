@@ -79,7 +79,12 @@ def test_a_full_disk_stops_the_asking_and_loses_only_calls_in_flight(server, run
     server.answer = lambda seen: " " * 10_000 + right_answer(seen.photo)
     arguments = ["--prompt", "direct", "--dataset", gauges, "--out", tmp_path / "out"]
     done = bench(
-        *("run", "--models", server.model(), "--concurrency", 1, *arguments),
+        "run",
+        "--models",
+        server.model(),
+        "--concurrency",
+        1,
+        *arguments,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (45_000, 45_000)),
     )
     assert done.returncode == 2 and "make room" in done.stderr and len(server.seen) <= 6

@@ -5,7 +5,7 @@ import os
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -25,16 +25,15 @@ from dialmark.backend import (
 from dialmark_backends.remote.faults import fault
 
 PHOTO = "\0photo\0"  # stands for the base64 text in a body, so that no encoder has to scan it
-JSON = {"Content-Type": "application/json"}
 PLAIN_TOKENS = 1024
 REASONING_TOKENS = 16_384
-CONNECT_SECONDS = 10
 FIRST_CONTACT_SECONDS = 3
 
-Response = tuple[int, Mapping[str, str], bytes]
+if TYPE_CHECKING:
+    from dialmark_backends.remote.connection import Connection
 
 
-class Numbers(msgspec.Struct):
+class NumericSettings(msgspec.Struct):
     """The settings that we compute with. The server judges the others."""
 
     timeout: Annotated[float, msgspec.Meta(gt=0)]
@@ -49,13 +48,16 @@ class RemoteBackend(Backend):
     operational = frozenset({"timeout", "api_key_env"})
     key_variables: ClassVar[tuple[str, ...]] = ()
 
+    path: ClassVar[str]  # of a call, below the base URL
+
+    _connection: "Connection | None" = None
     _first_call: float | None = None
     _reached = False
 
     def __init__(self, model: Model, overrides: Settings | None = None) -> None:
         super().__init__(model, overrides)
         try:
-            msgspec.convert(self.settings, Numbers)
+            msgspec.convert(self.settings, NumericSettings)
         except msgspec.ValidationError as error:
             raise InputError(f"A setting of {model.name} is wrong: {error}.") from error
 
@@ -67,7 +69,8 @@ class RemoteBackend(Backend):
         """The request's JSON, with `PHOTO` where the photo goes."""
 
     @abstractmethod
-    async def post(self, body: bytes) -> Response: ...
+    def headers(self) -> dict[str, str]:
+        """The request's headers, with the key."""
 
     @abstractmethod
     def reply(self, body: Any) -> Reply:
@@ -102,9 +105,26 @@ class RemoteBackend(Backend):
         before, _, after = msgspec.json.encode(body).partition(msgspec.json.encode(PHOTO)[1:-1])
         return b"".join((before, pybase64.b64encode(photo), after))
 
+    async def open(self) -> None:
+        from dialmark_backends.remote.connection import Connection
+
+        url = self.server() + self.path
+        self._connection = Connection(url, self.headers(), self.settings["timeout"])
+
+    async def close(self) -> None:
+        if self._connection is not None:
+            await self._connection.close()
+
     async def ask(self, request: Request) -> Reply:
+        from aiohttp import ClientError
+
+        assert self._connection is not None, "open() comes first"
         self._first_call = self._first_call or time.monotonic()
-        status, headers, content = await self.post(self.encode(self.body(request), request.photo))
+        body = self.encode(self.body(request), request.photo)
+        try:
+            status, headers, content = await self._connection.post(body)
+        except (ClientError, TimeoutError) as error:
+            raise self.no_response(error) from None
         self._reached = True
         outcome = self.outcome(status, headers, self.decode(content))
         if isinstance(outcome, BackendError):
@@ -112,7 +132,7 @@ class RemoteBackend(Backend):
         return outcome
 
     def decode(self, content: bytes) -> Any:
-        text = self.redact(content.decode(errors="replace"))
+        text = self.without_key(content.decode(errors="replace"))
         try:
             return json.loads(text)  # unlike msgspec, it takes an emoji cut in half by max_tokens
         except ValueError:
@@ -136,7 +156,7 @@ class RemoteBackend(Backend):
         # An SDK and its transport each wrap the error, and call a refused connection a timeout.
         while error.__cause__ and not isinstance(error, unreached):
             error = error.__cause__
-        reason = self.redact(str(error)) or type(error).__name__
+        reason = self.without_key(str(error)) or type(error).__name__
         if not isinstance(error, unreached):
             return TryAgain(f"no response from {self.server()}: {reason}", billed=True)
         trying = time.monotonic() - (self._first_call or time.monotonic())
@@ -146,7 +166,7 @@ class RemoteBackend(Backend):
             f"can't reach {self.server()}: {reason}. Check the address and that the server is up."
         )
 
-    def redact(self, text: str) -> str:
+    def without_key(self, text: str) -> str:
         """Servers repeat keys in their errors. A very short one is a dummy, and could be a word."""
         key = self.key()
         return text.replace(key, "[key]") if len(key) >= 8 else text

@@ -7,6 +7,11 @@ from dialmark_backends.remote.base import PHOTO, RemoteBackend
 
 
 class ChatBackend(RemoteBackend):
+    path = "/chat/completions"
+
+    def headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key()}"} if self.key() else {}
+
     def body(self, request: Request) -> dict[str, Any]:
         sent = self.sent_settings()
         if "seed" in sent:

@@ -1,13 +1,15 @@
-"""Calling through an official SDK. Both are generated alike, so one adapter serves the two."""
+"""Batches through an official SDK. Both are generated alike, so one adapter serves the two."""
 
+import os
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar
 
 from dialmark.backend import BackendError, ModelFailed, Outcomes, RequestFailed, TryAgain
-from dialmark_backends.remote.base import CONNECT_SECONDS, JSON, RemoteBackend, Response
+from dialmark_backends.remote.base import RemoteBackend
 
 CANCELLED = "its batch was cancelled. The next run asks for the replies that are missing."
 
@@ -15,38 +17,39 @@ CANCELLED = "its batch was cancelled. The next run asks for the replies that are
 class SdkBackend(RemoteBackend):
     sdk_name: ClassVar[str]
     client_name: ClassVar[str]
-    path: ClassVar[str]
 
-    client: Any = None
+    def custom_headers(self) -> dict[str, str]:
+        """Return the headers that the SDK would add from the environment, as for a gateway."""
+        lines = os.environ.get(f"{self.sdk_name.upper()}_CUSTOM_HEADERS", "").splitlines()
+        pairs = (line.partition(":") for line in lines)
+        return {name.strip(): value.strip() for name, colon, value in pairs if colon}
 
-    async def open(self) -> None:
-        self.sdk = import_module(self.sdk_name)
-        self.client = getattr(self.sdk, self.client_name)(
+    @cached_property
+    def sdk(self) -> Any:
+        return import_module(self.sdk_name)
+
+    @cached_property
+    def client(self) -> Any:
+        from dialmark_backends.remote.connection import CONNECT_SECONDS, certificates_for, proxy_for
+
+        url = self.server()
+        return getattr(self.sdk, self.client_name)(
             api_key=self.key(),
-            base_url=self.base_url(),
+            base_url=url,
             max_retries=0,  # the harness retries
             timeout=self.sdk.Timeout(self.settings["timeout"], connect=CONNECT_SECONDS),
-            # A redirect would take the photo, and perhaps the key, to another server.
-            http_client=self.sdk.DefaultAioHttpClient(follow_redirects=False),
+            http_client=self.sdk.DefaultAioHttpClient(
+                follow_redirects=False,
+                trust_env=False,
+                proxy=proxy_for(url),
+                verify=certificates_for(url),
+            ),
         )
 
     async def close(self) -> None:
-        if self.client is not None:
+        await super().close()
+        if "client" in vars(self):
             await self.client.close()
-
-    async def post(self, body: bytes) -> Response:
-        from httpx2 import Response as HttpResponse
-
-        try:
-            # The SDK's typed methods would validate and encode the photo's base64 text.
-            response = await self.client.post(
-                self.path, content=body, cast_to=HttpResponse, options={"headers": JSON}
-            )
-        except self.sdk.APIStatusError as error:
-            response = error.response
-        except self.sdk.APIConnectionError as error:
-            raise self.no_response(error) from None
-        return response.status_code, response.headers, response.content
 
     async def collect(self, batch: str) -> Outcomes | BackendError | None:
         try:
