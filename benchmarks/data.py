@@ -16,9 +16,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from dialmark.data.duplicates import near_duplicates
+from dialmark.data.duplicates import GRID, near_duplicates
 from dialmark.data.labels import load_dataset
-from dialmark.data.likeness import GRID
 from dialmark.data.photos import open_photo
 
 ROWS = 100_000

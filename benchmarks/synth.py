@@ -26,12 +26,19 @@ def main() -> None:
         measure(
             "synth, disturbed round dials, 2 workers",
             folder / "dials",
-            *("synth", "--count=480", "--designs=round", "--conditions=disturbed", "--workers=2"),
+            "synth",
+            "--count=480",
+            "--designs=round",
+            "--conditions=disturbed",
+            "--workers=2",
         )
         measure(
             "augment of 640-pixel photos, 2 workers",
             folder / "copies",
-            *("augment", folder / "one", "--limit=24", "--workers=2"),
+            "augment",
+            folder / "one",
+            "--limit=24",
+            "--workers=2",
         )
 
 

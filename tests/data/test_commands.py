@@ -56,7 +56,9 @@ def test_check_finds_bad_photos_duplicates_and_leaks(faulty):
     found = json.loads(result.stdout)
     assert result.exit_code == 1
     assert [row["origin"][-2:] for row in found["bad_rows"]] == ["24", "25", "26"]
-    assert [(own["ids"], own["exact"], own["conflicting"]) for own in found["duplicates"]] == [
+    assert [
+        (alike["ids"], alike["exact"], alike["conflicting"]) for alike in found["duplicates"]
+    ] == [
         (["images/0.jpg", "same.jpg"], True, True),
         (["images/1.jpg", "like.png"], False, False),
     ]

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
 
-from dialmark.data.duplicates import count_seen, fingerprint, near_duplicates
-from dialmark.data.likeness import GRID
+from dialmark.data.duplicates import GRID, count_seen, fingerprint, near_duplicates
 from dialmark.data.photos import open_photo, photos_under
 from dialmark.errors import InputError
 from support.datasets import encoded, scene
@@ -75,4 +74,6 @@ def test_a_damaged_fingerprint_is_refused():
 def test_real_photos_hold_one_pair_of_near_identical_frames():
     paths = photos_under(REAL)
     sets = near_duplicates([fingerprint(open_photo(path).prepare().thumbnail) for path in paths])
-    assert [[paths[position].stem[-5:] for position in own] for own in sets] == [["00648", "00686"]]
+    assert [[paths[position].stem[-5:] for position in alike] for alike in sets] == [
+        ["00648", "00686"]
+    ]

@@ -8,7 +8,7 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from dialmark.data.photos import PhotoError, open_photo, preparing
+from dialmark.data.photos import MAX_FILE_BYTES, PhotoError, open_photo
 from support.datasets import decoded, encoded, put, scene
 
 DIAL = scene(1)
@@ -189,7 +189,6 @@ def test_a_pipe_a_folder_and_a_missing_file_are_refused(tmp_path):
             open_photo(tmp_path / name)
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [15_000, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(side):
     data = encoded(DIAL, "PNG")
@@ -200,7 +199,7 @@ def test_too_many_pixels_are_refused_from_the_header(side):
 
 def test_too_large_a_file_is_refused_unread(tmp_path):
     path = put(tmp_path / "dial.jpg", encoded(DIAL))
-    os.truncate(path, preparing.MAX_FILE_BYTES + 1)
+    os.truncate(path, MAX_FILE_BYTES + 1)
     with pytest.raises(PhotoError, match="500 MB"):
         open_photo(path)
 

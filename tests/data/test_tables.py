@@ -197,7 +197,7 @@ def test_an_unusable_file_names_the_cause(tmp_path, name, content, message):
 def test_loading_a_csv_imports_no_heavy_library(tmp_path):
     script = (
         "import sys; from dialmark.data.labels import load_dataset; load_dataset(sys.argv[1]); "
-        "print(*{'pandas', 'pyarrow', 'pint'} & set(sys.modules))"
+        "print(*{'pandas', 'pyarrow', 'pint', 'numpy', 'PIL'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, put(tmp_path / "labels.csv", CLEAN)]
     assert subprocess.run(command, capture_output=True, check=True).stdout.strip() == b""

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from dialmark.synth.canvas import outline_mask
 from dialmark.synth.designs import DESIGNS
 from dialmark.synth.disturbances import DISTURBANCES, SEVERITIES, VIEWPOINTS, disturb
+from dialmark.synth.drawing.canvas import outline_mask
 from dialmark.synth.generator import draw
 
 
@@ -23,8 +23,8 @@ def difference(one, other):
 def test_severities_are_graded_and_the_original_is_untouched(dial, name):
     image, before = dial[0], dial[0].tobytes()
     changes = [
-        np.mean([difference(image, disturb(image, [name], level, Random(k))) for k in range(2)])
-        for level in SEVERITIES
+        np.mean([difference(image, disturb(image, [name], severity, Random(k))) for k in range(2)])
+        for severity in SEVERITIES
     ]
     assert 0 < changes[0] < changes[1] < changes[2]
     assert image.tobytes() == before

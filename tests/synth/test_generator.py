@@ -14,10 +14,11 @@ from dialmark.api.synth import synth_data
 from dialmark.cli.main import main
 from dialmark.data.labels import load_dataset
 from dialmark.errors import InputError
-from dialmark.synth import builtin, scales
+from dialmark.synth import builtin
 from dialmark.synth.designs import DESIGNS, GROUPS
 from dialmark.synth.disturbances import CONDITIONS
-from dialmark.synth.generator import Recipe, draw, render
+from dialmark.synth.generator import SynthOptions, draw, render
+from dialmark.synth.instruments import scales
 
 
 def files(folder):
@@ -61,8 +62,8 @@ def test_a_photo_depends_on_its_seed_and_index_only(rendered, tmp_path):
 
 def test_readings_and_states_are_spread_evenly():
     def labels(design):
-        recipe = Recipe(3, (design,), ("normal",), size=64)
-        return [render(recipe, index)[0] for index in range(60)]
+        options = SynthOptions(3, (design,), ("normal",), size=64)
+        return [render(options, index)[0] for index in range(60)]
 
     positions = [(s.value - s.range_min) / s.span for s in labels("non_linear")]
     assert np.histogram(positions, 6, (0, 1))[0] == pytest.approx([10] * 6, abs=2)
@@ -143,10 +144,10 @@ def test_a_users_files_are_left_alone(tmp_path):
 def test_the_same_call_works_after_an_interruption(tmp_path, monkeypatch):
     render_jpeg = api.render_jpeg
 
-    def interrupted(recipe, index):
+    def interrupted(options, index):
         if index == 2:
             raise KeyboardInterrupt
-        return render_jpeg(recipe, index)
+        return render_jpeg(options, index)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(api, "render_jpeg", interrupted)
@@ -170,7 +171,7 @@ def test_the_builtin_dataset_is_rendered_once_and_mended(tmp_path, monkeypatch):
     dataset = load_dataset(folder)
     assert dataset.name == "builtin"
     assert Counter(s.kind for s in dataset.samples) == {"continuous": 32, "discrete": 16}
-    assert not any(s.id.startswith(f"s{Recipe().seed}-") for s in dataset.samples)
+    assert not any(s.id.startswith(f"s{SynthOptions().seed}-") for s in dataset.samples)
 
     monkeypatch.setattr(builtin, "COUNT", 2)
     written = (folder / "labels.csv").stat().st_mtime_ns

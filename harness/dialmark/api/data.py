@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from dialmark.data import audit, export
-from dialmark.data.audit import Audit, Constant
-from dialmark.data.inspection import inspect_photos
+from dialmark.data.audit import Audit, Constant, inspect_photos
 from dialmark.data.labels import load_dataset, require_samples
 from dialmark.data.labels.loading import ALL_SPLITS
 from dialmark.data.photos import MAX_SIDE
@@ -78,13 +77,13 @@ def split_data(
     loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns)
     grouped = require_samples(inspect_photos(loaded, group_duplicates).grouped())
     parts = split_by_group(grouped.samples, shares, seed)
-    _require_even(parts, shares)
+    _check_part_sizes(parts, shares)
     part_of = {sample.id: part for part, samples in parts.items() for sample in samples}
     samples = (replace(sample, split=part_of[sample.id]) for sample in grouped.samples)
     return export.write_dataset(with_samples(grouped, samples), Path(out))
 
 
-def _require_even(parts: Mapping[str, Sequence[Sample]], shares: Mapping[str, float]) -> None:
+def _check_part_sizes(parts: Mapping[str, Sequence[Sample]], shares: Mapping[str, float]) -> None:
     sizes = Counter(sample.group or sample.id for samples in parts.values() for sample in samples)
     cause = (
         f"the samples form {len(sizes)} group(s), the largest of {max(sizes.values())}, "

@@ -6,20 +6,19 @@ from functools import partial
 from pathlib import Path
 
 from dialmark.data.labels import load_dataset, require_samples
-from dialmark.data.photos import MAX_SIDE
-from dialmark.data.photos.preparing import MIN_SIDE
+from dialmark.data.photos import MAX_SIDE, MIN_SIDE
 from dialmark.data.samples import BadRow, Sample
 from dialmark.data.split import limited
 from dialmark.errors import InputError
 from dialmark.progress import with_progress
-from dialmark.synth.copies import Original, grades_for, make_copies
+from dialmark.synth.copies import Original, make_copies, variants_for
 from dialmark.synth.designs import DESIGNS, GROUPS
 from dialmark.synth.disturbances import CONDITIONS, DISTURBANCES, NORMAL, SEVERITIES
 from dialmark.synth.folders import fill_folder, in_parallel
-from dialmark.synth.generator import Recipe, render_jpeg
+from dialmark.synth.generator import SynthOptions, render_jpeg
 
 Names = str | Iterable[str] | None  # a list, or text split at commas; None is all of them
-Levels = int | str | Iterable[int] | None
+Severities = int | str | Iterable[int] | None
 
 MAX_COUNT = 1_000_000
 SIZES = range(224, 2049)
@@ -34,7 +33,7 @@ def synth_data(
     *,
     designs: Names = None,
     conditions: Names = None,
-    severities: Levels = None,
+    severities: Severities = None,
     size: int = 640,
     workers: int | None = None,
 ) -> Path:
@@ -47,14 +46,14 @@ def synth_data(
     _check_number("--count", count, range(1, MAX_COUNT + 1))
     _check_number("--size", size, SIZES)
     _check_workers(workers)
-    recipe = Recipe(
+    options = SynthOptions(
         seed,
-        _chosen("design", designs, list(DESIGNS), GROUPS),
+        _parse_names("design", designs, list(DESIGNS), GROUPS),
         _conditions(conditions),
         _severities(severities),
         size,
     )
-    photos = in_parallel(partial(render_jpeg, recipe), range(count), count, workers)
+    photos = in_parallel(partial(render_jpeg, options), range(count), count, workers)
     folder = Path(out).expanduser()
     fill_folder(folder, with_progress(photos, count, f"Rendering {count:,}"))
     return folder
@@ -65,7 +64,7 @@ def augment_data(
     out: str | Path,
     *,
     conditions: Names = None,
-    severities: Levels = None,
+    severities: Severities = None,
     copies: int | None = None,
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
@@ -80,7 +79,7 @@ def augment_data(
     `copies` random ones of them. The condition "normal" is the undisturbed photo. Bad rows are
     logged and left out.
     """
-    names, levels = _conditions(conditions), _severities(severities)
+    names, strengths = _conditions(conditions), _severities(severities)
     _check_number("--max-side", max_side, range(MIN_SIDE, 8193))
     _check_workers(workers)
     if copies is not None:
@@ -94,11 +93,11 @@ def augment_data(
             sample,
             source.photos[sample.id],
             sample.group or sample.image,
-            grades_for(sample, names, levels, copies, seed),
+            variants_for(sample, names, strengths, copies, seed),
         )
         for sample in source.samples
     ]
-    total = sum(len(original.grades) for original in originals)
+    total = sum(len(original.variants) for original in originals)
     make = partial(make_copies, seed=seed, max_side=max_side)
     photos = _readable(in_parallel(make, originals, total, workers), dataset)
     folder = Path(out).expanduser()
@@ -120,10 +119,10 @@ def _readable(
         raise InputError(f"{dataset} has no readable photo. `bench data check` lists its faults.")
 
 
-def _chosen(
+def _parse_names(
     noun: str, asked: Names, known: Sequence[str], groups: Mapping[str, Sequence[str]]
 ) -> tuple[str, ...]:
-    """The names asked for, in our own order so that theirs doesn't change the photos."""
+    """Return the names asked for, in our own order so that theirs doesn't change the photos."""
     if asked is None:
         return tuple(known)
     meanings = {**{name: [name] for name in known}, **groups, "all": known}
@@ -141,14 +140,14 @@ def _chosen(
 
 def _conditions(asked: Names) -> tuple[str, ...]:
     groups = {"clean": [NORMAL], "disturbed": list(DISTURBANCES)}
-    return _chosen("condition", asked, CONDITIONS, groups)
+    return _parse_names("condition", asked, CONDITIONS, groups)
 
 
-def _severities(asked: Levels) -> tuple[int, ...]:
+def _severities(asked: Severities) -> tuple[int, ...]:
     if asked is None:
         return SEVERITIES
     words = str(asked) if isinstance(asked, int | str) else map(str, asked)
-    return tuple(map(int, _chosen("severity", words, list(map(str, SEVERITIES)), {})))
+    return tuple(map(int, _parse_names("severity", words, list(map(str, SEVERITIES)), {})))
 
 
 def _check_workers(workers: int | None) -> None:

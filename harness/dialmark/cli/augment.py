@@ -1,4 +1,4 @@
-"""bench data augment"""
+"""`bench data augment`: copy a dataset with its photos disturbed."""
 
 from typing import Any
 

@@ -103,7 +103,7 @@ def split(dataset: Path, out: Path, **options: Any) -> None:
     """Write a dataset with a new `split` column: stratified, and never parting a group."""
     from dialmark.api.data import split_data
 
-    _finish(split_data(dataset, out, **options))
+    _report_and_exit(split_data(dataset, out, **options))
 
 
 @data.command()
@@ -135,10 +135,10 @@ def export(dataset: Path, out: Path, **options: Any) -> None:
     """Write any dataset in dialmark's own layout, or as chats to fine-tune on."""
     from dialmark.api.data import export_data
 
-    _finish(export_data(dataset, out, **options))
+    _report_and_exit(export_data(dataset, out, **options))
 
 
-def _finish(written: "Dataset") -> None:
+def _report_and_exit(written: "Dataset") -> None:
     from dialmark.text import plural, printable
 
     for row in written.bad_rows:

@@ -1,4 +1,4 @@
-"""bench data synth"""
+"""`bench data synth`: render labelled instruments."""
 
 from pathlib import Path
 from typing import Any

@@ -1,13 +1,15 @@
-"""What `bench data check` finds in a dataset."""
+"""Audit a dataset: its unreadable photos, duplicates, leaks and the spread of its labels."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dialmark.data.inspection import Inspection
-from dialmark.data.samples import Dataset, Kind, Sample
+from dialmark.data.duplicates import fingerprint, near_duplicates
+from dialmark.data.photos import Photo, each_photo
+from dialmark.data.samples import BadRow, Dataset, Kind, Sample, in_file_order
+from dialmark.data.split import connected_sets, with_samples
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,6 +19,8 @@ POSITIONS = tuple(f"{tenth * 10}-{tenth * 10 + 10}%" for tenth in range(10))
 
 @dataclass(frozen=True)
 class Duplicates:
+    """A set of samples whose photos are the same or nearly so."""
+
     ids: tuple[str, ...]
     exact: bool  # all are the same file, byte for byte
     conflicting: bool  # their labels disagree
@@ -33,7 +37,7 @@ class Leak:
 
 @dataclass(frozen=True)
 class Constant:
-    """The score of a reader that never looks at the photo."""
+    """The score of always giving the same answer, without looking at the photo."""
 
     kind: Kind
     metric: str
@@ -43,6 +47,8 @@ class Constant:
 
 @dataclass(frozen=True, repr=False)
 class Audit:
+    """Everything that `bench data check` finds in a dataset."""
+
     dataset: Dataset  # with its usable samples, and every bad row
     counts: Mapping[str, Mapping[str, int]]  # samples by type, condition, range, reading, ...
     constants: tuple[Constant, ...]
@@ -52,7 +58,7 @@ class Audit:
 
     @property
     def ok(self) -> bool:
-        """No bad row, and nothing shared between splits."""
+        """Whether there is no bad row and no leak between splits."""
         return not self.dataset.bad_rows and not self.leaks
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,7 +69,7 @@ class Audit:
             "bad_rows": [asdict(row) for row in self.dataset.bad_rows],
             "spread": self.counts,
             "best_constant": [asdict(constant) for constant in self.constants],
-            "duplicates": [asdict(own) for own in self.duplicates],
+            "duplicates": [asdict(duplicates) for duplicates in self.duplicates],
             "leaks": [asdict(leak) for leak in self.leaks],
         }
 
@@ -71,14 +77,14 @@ class Audit:
         return _frame(((r.origin, r.problem) for r in self.dataset.bad_rows), "origin", "problem")
 
     def spread(self) -> "pd.DataFrame":
-        lines = ((by, name, n) for by, own in self.counts.items() for name, n in own.items())
+        lines = ((by, name, n) for by, counts in self.counts.items() for name, n in counts.items())
         return _frame(lines, "field", "value", "samples")
 
     def duplicate_samples(self) -> "pd.DataFrame":
         lines = (
-            (number, id, own.exact, own.conflicting)
-            for number, own in enumerate(self.duplicates, 1)
-            for id in own.ids
+            (number, id, duplicates.exact, duplicates.conflicting)
+            for number, duplicates in enumerate(self.duplicates, 1)
+            for id in duplicates.ids
         )
         return _frame(lines, "set", "id", "exact", "conflicting")
 
@@ -104,8 +110,72 @@ def _frame(lines: Iterable[tuple[Any, ...]], *columns: str) -> "pd.DataFrame":
     return pd.DataFrame(list(lines), columns=list(columns))
 
 
+@dataclass(frozen=True)
+class Inspection:
+    """What opening every photo of a dataset showed."""
+
+    dataset: Dataset  # a row whose photo can't be read has become a bad row
+    digests: Mapping[str, str]  # by sample id; equal for the same part of the same file
+    duplicates: tuple[tuple[Sample, ...], ...]  # sets of exact or near duplicates
+
+    def related(self) -> list[tuple[Sample, ...]]:
+        """Return the sets of samples that must stay together: by group, photo or duplication."""
+        samples = self.dataset.samples
+        sets = {
+            sample.id: number
+            for number, members in enumerate(self.duplicates)
+            for sample in members
+        }
+        keys = [
+            [
+                ("photo", self.dataset.photos[sample.id]),
+                ("group", sample.group) if sample.group else ("id", sample.id),
+                ("duplicate", sets.get(sample.id, sample.id)),
+            ]
+            for sample in samples
+        ]
+        return [
+            tuple(samples[position] for position in positions) for positions in connected_sets(keys)
+        ]
+
+    def grouped(self) -> Dataset:
+        """Return the dataset with a `group` for each related set, keeping a name that it had."""
+        names: dict[str, str | None] = {}
+        taken = {sample.group for sample in self.dataset.samples}
+        for members in self.related():
+            name = min((sample.group for sample in members if sample.group), default=None)
+            if name is None and len(members) > 1:
+                name = f"like {members[0].id}" if members[0].id in taken else members[0].id
+            names |= {sample.id: name for sample in members}
+        samples = (replace(sample, group=names[sample.id]) for sample in self.dataset.samples)
+        return with_samples(self.dataset, samples)
+
+
+def inspect_photos(dataset: Dataset, find_duplicates: bool = True) -> Inspection:
+    """Open every photo, to find the unreadable ones and the duplicates."""
+
+    def identify(photo: Photo) -> tuple[str, str]:
+        return photo.digest, fingerprint(photo.prepare().thumbnail)
+
+    bad_rows = list(dataset.bad_rows)
+    samples, digests, fingerprints = [], {}, []
+    for sample, found in each_photo(dataset, identify, "Reading photos"):
+        if isinstance(found, BadRow):
+            bad_rows.append(found)
+        else:
+            samples.append(sample)
+            digests[sample.id] = found[0]
+            fingerprints.append(found[1])
+    alike = near_duplicates(fingerprints) if find_duplicates else []
+    sets = (tuple(samples[position] for position in positions) for positions in alike)
+    # Two labels on one photo, for its two scales say, are no duplicates.
+    duplicates = [members for members in sets if len({dataset.photos[s.id] for s in members}) > 1]
+    readable = replace(with_samples(dataset, samples), bad_rows=in_file_order(bad_rows))
+    return Inspection(readable, digests, tuple(duplicates))
+
+
 def spread(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
-    """How many samples have each value of a field, the commonest first."""
+    """Count the samples that have each value of each field, the commonest first."""
     gauges = [sample for sample in samples if sample.kind == "continuous"]
     values: dict[str, Iterable[str | None]] = {
         "kind": (sample.kind for sample in samples),
@@ -116,10 +186,12 @@ def spread(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
         "reading": (f"{sample.value:g} {sample.unit or ''}".strip() for sample in gauges),
         "state": (sample.state for sample in samples),
     }
-    counts = {by: dict(Counter(filter(None, own)).most_common()) for by, own in values.items()}
+    counts = {
+        by: dict(Counter(filter(None, column)).most_common()) for by, column in values.items()
+    }
     if positions := Counter(filter(None, map(_position, gauges))):
         counts["position"] = {tenth: positions[tenth] for tenth in POSITIONS}
-    return {by: own for by, own in counts.items() if own}
+    return {by: counted for by, counted in counts.items() if counted}
 
 
 def _range(sample: Sample) -> str:
@@ -138,33 +210,36 @@ def _position(sample: Sample) -> str | None:
 def duplicate_sets(inspection: Inspection) -> tuple[Duplicates, ...]:
     return tuple(
         Duplicates(
-            ids=tuple(sample.id for sample in own),
-            exact=len({inspection.digests[sample.id] for sample in own}) == 1,
-            conflicting=_conflict(own),
-            grouped=all(sample.group and sample.group == own[0].group for sample in own),
+            ids=tuple(sample.id for sample in members),
+            exact=len({inspection.digests[sample.id] for sample in members}) == 1,
+            conflicting=_labels_conflict(members),
+            grouped=all(sample.group and sample.group == members[0].group for sample in members),
         )
-        for own in inspection.duplicates
+        for members in inspection.duplicates
     )
 
 
-def _conflict(samples: Sequence[Sample]) -> bool:
-    """Whether answers to one question differ in state, or by over 2% of the span or the reading."""
+def _labels_conflict(samples: Sequence[Sample]) -> bool:
+    """Return whether labels for one question differ in state, or by over 2% of span or reading."""
     readings: dict[tuple[str | None, ...], list[Sample]] = {}
     for sample in samples:
         readings.setdefault((sample.question, sample.unit), []).append(sample)
-    for own in readings.values():
-        values = [sample.value for sample in own if sample.value is not None] or [0.0]
-        allowed = 0.02 * (own[0].span or max(map(abs, values)))
-        states = {(sample.state or "").casefold() for sample in own}
+    for members in readings.values():
+        values = [sample.value for sample in members if sample.value is not None] or [0.0]
+        allowed = 0.02 * (members[0].span or max(map(abs, values)))
+        states = {(sample.state or "").casefold() for sample in members}
         if len(states) > 1 or max(values) - min(values) > allowed + 1e-9:
             return True
     return False
 
 
 def leaks(inspection: Inspection) -> tuple[Leak, ...]:
-    in_splits = ([sample for sample in own if sample.split] for own in inspection.related())
+    """Return the sets of related samples that lie in more than one split."""
+    in_splits = ([sample for sample in members if sample.split] for members in inspection.related())
     return tuple(
-        Leak(tuple(sample.id for sample in own), tuple(sample.split or "" for sample in own))
-        for own in in_splits
-        if len({(sample.split or "").lower() for sample in own}) > 1
+        Leak(
+            tuple(sample.id for sample in members), tuple(sample.split or "" for sample in members)
+        )
+        for members in in_splits
+        if len({(sample.split or "").lower() for sample in members}) > 1
     )

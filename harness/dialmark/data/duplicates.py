@@ -1,4 +1,10 @@
-"""Recognise a photo again after it was resized, recompressed, brightened or shot a frame later."""
+"""Recognise a photo again after it was resized, recompressed, brightened or shot a frame later.
+
+A perceptual hash can't do this: moving a pointer changes it less than moving the camera a hair. So
+photos that look alike are found first, and the difference between two of them is then explained by
+camera motion and exposure. What is left of a copy is faint and everywhere, and what is left of a
+moved pointer is strong and in one place.
+"""
 
 import base64
 from collections import defaultdict
@@ -9,46 +15,62 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dialmark.data.likeness import GRID, Grids, same_view, standardised
+from dialmark.data.photos import PILLOW_SETTINGS
 from dialmark.errors import InputError
 
-_LEAF = 1024  # photos that are all compared with each other
+_LEAF_SIZE = 1024  # photos that are all compared with each other
 _TREES = 6
 _NEIGHBOURS = 2  # the most alike that get a close look, for each photo and tree
 _LEAST_CORRELATION = 0.95
 _BATCH = 256
 
+GRID = 32  # a photo is compared as this many grey levels across and down
+
+Grids = NDArray[np.uint8]  # photo, down, across
+
+# In grey levels, and fitted to resized, recompressed, shifted and brightened copies of photos.
+_NOISE = 5.0
+_PEAK_OVER_RMS = 6.0
+_LEFT_OF_MOTION = 0.6
+_LEFT_OF_TONE = 3.0
+# Of the photo's contrast. Unrelated shots of one model of meter come as close as twice this.
+_MOST_RMS = 0.08
+
+_DOWN, _ACROSS = np.mgrid[-1 : 1 : GRID * 1j, -1 : 1 : GRID * 1j].astype(np.float32)
+
 
 def fingerprint(jpeg: bytes) -> str:
-    """A perceptual fingerprint of `Prepared.thumbnail`: its grey levels on a coarse grid."""
-    grey = Image.open(BytesIO(jpeg)).convert("L").resize((GRID, GRID), Image.Resampling.BILINEAR)
+    """Return a thumbnail's grey levels on a coarse grid, as text that can be stored."""
+    with PILLOW_SETTINGS:
+        grey = Image.open(BytesIO(jpeg)).convert("L")
+    grey = grey.resize((GRID, GRID), Image.Resampling.BILINEAR)
     return base64.b64encode(grey.tobytes()).decode()
 
 
 def count_seen(fingerprints: Iterable[str], known: Iterable[str]) -> int:
-    """How many of `fingerprints` are of a known photo or a near duplicate of one."""
-    asked, stock = list(fingerprints), dict.fromkeys(known)
-    distinct = [*stock, *(own for own in dict.fromkeys(asked) if own not in stock)]
-    sides = np.arange(len(distinct)) >= len(stock)
-    seen = {distinct[position] for pair in _matches(distinct, sides) for position in pair}
-    return sum(own in stock or own in seen for own in asked)
+    """Count the `fingerprints` that are of a known photo or a near duplicate of one."""
+    asked, known_photos = list(fingerprints), dict.fromkeys(known)
+    distinct = [*known_photos, *(new for new in dict.fromkeys(asked) if new not in known_photos)]
+    sides = np.arange(len(distinct)) >= len(known_photos)
+    seen = {distinct[position] for pair in _matching_pairs(distinct, sides) for position in pair}
+    return sum(photo in known_photos or photo in seen for photo in asked)
 
 
 def near_duplicates(fingerprints: Sequence[str]) -> list[list[int]]:
-    """Sets of two or more positions, in which each photo is a near duplicate of another."""
+    """Return the sets of positions in which each photo is a near duplicate of another."""
     distinct = list(dict.fromkeys(fingerprints))
     sets = np.arange(len(distinct))
     members = {number: [number] for number in range(len(distinct))}
-    for pair in _matches(distinct, sets):
-        small, large = sorted((int(sets[own]) for own in pair), key=lambda n: len(members[n]))
+    for pair in _matching_pairs(distinct, sets):
+        small, large = sorted((int(sets[photo]) for photo in pair), key=lambda n: len(members[n]))
         if small != large:
             sets[members[small]] = large
             members[large] += members.pop(small)
     set_of = dict(zip(distinct, sets.tolist(), strict=True))
     positions = defaultdict(list)
-    for position, own in enumerate(fingerprints):
-        positions[set_of[own]].append(position)
-    return [own for own in positions.values() if len(own) > 1]
+    for position, photo in enumerate(fingerprints):
+        positions[set_of[photo]].append(position)
+    return [alike for alike in positions.values() if len(alike) > 1]
 
 
 def _grids(fingerprints: Sequence[str]) -> Grids:
@@ -61,8 +83,8 @@ def _grids(fingerprints: Sequence[str]) -> Grids:
         ) from None
 
 
-def _matches(fingerprints: Sequence[str], sides: NDArray) -> Iterator[tuple[int, int]]:
-    """Near duplicates on different `sides`, which the caller may change as they are found.
+def _matching_pairs(fingerprints: Sequence[str], sides: NDArray) -> Iterator[tuple[int, int]]:
+    """Yield pairs of near duplicates on different `sides`. The caller may change those meanwhile.
 
     Each photo is compared closely with its most alike neighbours in the leaves of a few random
     trees. That takes n log n steps even when one fixed camera took every photo.
@@ -70,41 +92,40 @@ def _matches(fingerprints: Sequence[str], sides: NDArray) -> Iterator[tuple[int,
     if len(fingerprints) < 2:
         return
     grids = _grids(fingerprints)
-    outlines = np.concatenate([_outlines(part) for part in _batches(grids)])
+    vectors = np.concatenate([_correlation_vectors(part) for part in _batches(grids)])
     random = np.random.default_rng(0)
     tried: set[tuple[int, int]] = set()
     for _ in range(_TREES):
-        for leaf in _leaves(np.arange(len(grids)), outlines, random):
-            pairs = sorted(_neighbours(leaf, outlines[leaf], sides[leaf]) - tried)
+        for leaf in _leaves(np.arange(len(grids)), vectors, random):
+            pairs = sorted(_neighbours(leaf, vectors[leaf], sides[leaf]) - tried)
             tried.update(pairs)
             for batch in _batches(np.array(pairs)):
-                yield from map(tuple, batch[same_view(grids[batch[:, 0]], grids[batch[:, 1]])])
+                yield from map(tuple, batch[_same_view(grids[batch[:, 0]], grids[batch[:, 1]])])
 
 
 def _batches(items: NDArray) -> Iterator[NDArray]:
     return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
 
 
-def _outlines(grids: Grids) -> NDArray[np.floating]:
-    """Half-size photos as vectors whose dot product is their correlation."""
+def _correlation_vectors(grids: Grids) -> NDArray[np.floating]:
+    """Return half-size photos as vectors whose dot product is their correlation."""
     half = GRID // 2
-    levels, _ = standardised(grids.reshape(-1, half, 2, half, 2).mean(axis=(2, 4)))
+    levels, _ = _standardised(grids.reshape(-1, half, 2, half, 2).mean(axis=(2, 4)))
     return levels.reshape(len(grids), -1) / half
 
 
-def _leaves(
-    positions: NDArray, outlines: NDArray, random: np.random.Generator
-) -> Iterator[NDArray]:
-    if len(positions) <= _LEAF:
+def _leaves(positions: NDArray, vectors: NDArray, random: np.random.Generator) -> Iterator[NDArray]:
+    """Split the photos along random directions, until each part is small enough to compare."""
+    if len(positions) <= _LEAF_SIZE:
         yield positions
         return
-    one, other = outlines[random.choice(positions, 2, replace=False)]
-    for half in np.array_split(positions[np.argsort(outlines[positions] @ (one - other))], 2):
-        yield from _leaves(half, outlines, random)
+    one, other = vectors[random.choice(positions, 2, replace=False)]
+    for half in np.array_split(positions[np.argsort(vectors[positions] @ (one - other))], 2):
+        yield from _leaves(half, vectors, random)
 
 
-def _neighbours(leaf: NDArray, outlines: NDArray, sides: NDArray) -> set[tuple[int, int]]:
-    correlations = outlines @ outlines.T
+def _neighbours(leaf: NDArray, vectors: NDArray, sides: NDArray) -> set[tuple[int, int]]:
+    correlations = vectors @ vectors.T
     correlations[sides[:, None] == sides] = 0
     rows = np.arange(len(leaf))
     pairs: set[tuple[int, int]] = set()
@@ -115,3 +136,37 @@ def _neighbours(leaf: NDArray, outlines: NDArray, sides: NDArray) -> set[tuple[i
         pairs.update(zip(*found.tolist(), strict=True))
         correlations[rows, best] = 0
     return pairs
+
+
+def _standardised(grids: NDArray) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return each photo with mean 0 and deviation 1 (0 if flat), and the deviation it had."""
+    levels = grids.astype(np.float32)
+    levels -= levels.mean(axis=(1, 2), keepdims=True)
+    contrast = levels.std(axis=(1, 2), keepdims=True)
+    return levels / np.maximum(contrast, 1), contrast.ravel()
+
+
+def _same_view(first: Grids, second: Grids) -> NDArray[np.bool_]:
+    """Return for each pair whether it differs only by noise, exposure and a slight camera move."""
+    (a, contrast_a), (b, contrast_b) = _standardised(first), _standardised(second)
+    contrast = np.maximum(contrast_a, contrast_b)
+    mean = (a + b) / 2
+    down, across = np.gradient(mean, axis=(1, 2))
+    tones = [np.ones_like(mean), mean, mean * mean, mean * mean * mean]
+    motions = [slope * weight for slope in (down, across) for weight in (1, _DOWN, _ACROSS)]
+    # The border is left out: there, a moved camera shows new things.
+    basis = np.stack(tones + motions, axis=1)[..., 1:-1, 1:-1].reshape(len(a), 10, -1)
+    difference = (a - b)[:, 1:-1, 1:-1].reshape(len(a), 1, -1) * contrast[:, None, None]
+
+    normal = (basis @ basis.mT).astype(np.float64) + 1e-2 * np.eye(10)
+    weights = np.linalg.solve(normal, basis @ difference.mT).mT.astype(np.float32)
+    tone, motion = weights[..., :4] @ basis[:, :4], weights[..., 4:] @ basis[:, 4:]
+    left = difference - tone - motion
+
+    def peak(levels: NDArray) -> NDArray:
+        return np.abs(levels).max(axis=(1, 2))
+
+    rms = left.std(axis=(1, 2))
+    expected = _LEFT_OF_MOTION * peak(motion) + _LEFT_OF_TONE * peak(tone)
+    allowed = _NOISE + np.minimum(_PEAK_OVER_RMS * rms, expected)
+    return (peak(left) <= allowed) & (rms <= _MOST_RMS * contrast)

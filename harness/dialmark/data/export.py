@@ -7,37 +7,43 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from io import BytesIO
 from pathlib import Path
 
-from PIL import Image
-
-from dialmark.data.files import new_file, require_new, write_new, write_new_csv
+from dialmark.data.files import (
+    PHOTO_SUFFIXES,
+    new_file,
+    photos_under,
+    require_new,
+    write_new,
+    write_new_csv,
+)
 from dialmark.data.labels import require_samples
 from dialmark.data.labels.tables import TABLE_SUFFIXES
 from dialmark.data.labels.writing import write_labels
-from dialmark.data.photos import Photo, each_photo, photos_under
-from dialmark.data.photos.finding import PHOTO_SUFFIXES
+from dialmark.data.photos import Photo, each_photo, open_photo
 from dialmark.data.samples import BadRow, Dataset, Sample, in_file_order
 from dialmark.data.split import with_samples
 from dialmark.errors import InputError
 
-TEMPLATE = ("image", "value", "unit", "range_min", "range_max", "state", "states", "type")
+TEMPLATE_COLUMNS = ("image", "value", "unit", "range_min", "range_max", "state", "states", "type")
 
 
 def write_template(folder: Path) -> Path:
-    """A labels.csv with a row for each photo in the folder."""
+    """Write a labels.csv to fill in, with a row for each photo in the folder."""
     if not (photos := photos_under(folder)):
         raise InputError(f"{folder} holds no label file and no photo. Check the path.")
-    rows = ([photo.relative_to(folder).as_posix(), *[""] * len(TEMPLATE[1:])] for photo in photos)
+    rows = (
+        [photo.relative_to(folder).as_posix(), *[""] * len(TEMPLATE_COLUMNS[1:])]
+        for photo in photos
+    )
     # Excel needs a byte-order mark to show names beyond ASCII; some scripts trip over one.
     plain = all(str(photo.relative_to(folder)).isascii() for photo in photos)
-    write_new_csv(folder / "labels.csv", TEMPLATE, rows, "utf-8" if plain else "utf-8-sig")
+    write_new_csv(folder / "labels.csv", TEMPLATE_COLUMNS, rows, "utf-8" if plain else "utf-8-sig")
     return folder / "labels.csv"
 
 
 def labels_path(out: Path) -> Path:
-    """The label file that `write_dataset` will write, which must not exist yet."""
+    """Return the label file that `write_dataset` will write, which must not exist yet."""
     if out.suffix.lower() in TABLE_SUFFIXES - {".csv"}:
         raise InputError(f"Labels are written as CSV. Give --out a folder or a .csv, not {out}.")
     return require_new(out if out.suffix.lower() == ".csv" else out / "labels.csv")
@@ -63,11 +69,11 @@ def write_dataset(dataset: Dataset, out: Path) -> Dataset:
             ).as_posix()
             continue
         name = _file_name(sample.image, photo)
-        while _place(name).casefold() in copies:
+        while _under_images(name).casefold() in copies:
             name = re.sub(r"[^/]*$", lambda file: f"{len(copies)}-{file[0]}", name, count=1)
         names[photo] = name
         require_new(folder / name)  # a file there would be found before the one under images/
-        copies[_place(name).casefold()] = require_new(folder / _place(name)), photo
+        copies[_under_images(name).casefold()] = require_new(folder / _under_images(name)), photo
     samples = [replace(s, image=names[dataset.photos[s.id]]) for s in dataset.samples]
     with _undone_on_failure() as written:
         for target, photo in copies.values():
@@ -80,7 +86,7 @@ def write_dataset(dataset: Dataset, out: Path) -> Dataset:
 
 
 def _file_name(image: str, photo: Path | bytes) -> str:
-    """The label's own name for a photo, kept inside the folder and ending as its file does."""
+    """Return the label's name for a photo, kept inside the folder and with its file's suffix."""
     parts = [
         part for part in re.sub(r'[\x00-\x1f<>:"|?*]', "_", image).split("/") if part.strip(".")
     ]
@@ -89,12 +95,10 @@ def _file_name(image: str, photo: Path | bytes) -> str:
         return name.with_name(photo.name).as_posix()
     if name.suffix.lower() in PHOTO_SUFFIXES:
         return name.as_posix()
-    with Image.open(BytesIO(photo) if isinstance(photo, bytes) else photo) as opened:
-        kind = (opened.format or "").lower()
-    return f"{name.as_posix()}.{'jpg' if kind in ('jpeg', 'mpo') else kind}"
+    return name.as_posix() + open_photo(photo).suffix
 
 
-def _place(name: str) -> str:
+def _under_images(name: str) -> str:
     return name if name.startswith("images/") else f"images/{name}"
 
 

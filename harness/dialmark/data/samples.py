@@ -1,4 +1,4 @@
-"""A labelled photo, and a set of them."""
+"""The samples that models are tested on, and the dataset that holds them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,8 @@ HINTS = ("range", "unit", "states")
 
 @dataclass(frozen=True, slots=True)
 class Sample:
+    """A photo, or a box in it, with its label."""
+
     id: str
     image: str  # as the label file names it, never an absolute path
     value: float | None = None
@@ -58,6 +60,8 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class BadRow:
+    """A row of a label file that can't be used, and the reason."""
+
     origin: str
     problem: str
 
@@ -67,6 +71,8 @@ class BadRow:
 
 @dataclass(frozen=True)
 class Dataset:
+    """The usable samples of a label file, their photos, and the rows that were left out."""
+
     name: str
     samples: tuple[Sample, ...]
     bad_rows: tuple[BadRow, ...] = ()
@@ -77,6 +83,8 @@ class Dataset:
 
 
 def in_file_order(bad_rows: Sequence[BadRow]) -> tuple[BadRow, ...]:
+    """Sort bad rows by file and row number."""
+
     def position(row: BadRow) -> tuple[str, int]:
         match = re.fullmatch(r"(.*), row (\d+)", row.origin)
         return (match[1], int(match[2])) if match else (row.origin, 0)

@@ -1,4 +1,4 @@
-"""Seeded parts of a dataset. Each depends on the samples' ids, not on the order of the rows."""
+"""Draw seeded subsets and splits. They depend on the samples' ids, not on the order of rows."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -9,12 +9,12 @@ from dialmark.data.samples import Dataset, Sample
 from dialmark.errors import InputError
 
 
-def _lot(name: str, seed: int) -> bytes:
+def _shuffle_key(name: str, seed: int) -> bytes:
     return hashlib.sha256(f"{seed}:{name}".encode(errors="replace")).digest()
 
 
 def with_samples(dataset: Dataset, samples: Iterable[Sample]) -> Dataset:
-    """The dataset with these samples only, and their photos."""
+    """Return the dataset with only these samples and their photos."""
     kept = tuple(samples)
     photos = {
         sample.id: dataset.photos[sample.id] for sample in kept if sample.id in dataset.photos
@@ -23,17 +23,19 @@ def with_samples(dataset: Dataset, samples: Iterable[Sample]) -> Dataset:
 
 
 def limited(dataset: Dataset, limit: int | None, seed: int = 0) -> Dataset:
-    """A random `limit` of the samples, in their own order. A larger limit keeps them all."""
+    """Return a random `limit` of the samples, in file order. A larger limit keeps them all."""
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}.")
     if limit is None or limit >= len(dataset.samples):
         return dataset
-    drawn = set(sorted((s.id for s in dataset.samples), key=lambda id: _lot(id, seed))[:limit])
+    drawn = set(
+        sorted((s.id for s in dataset.samples), key=lambda id: _shuffle_key(id, seed))[:limit]
+    )
     return with_samples(dataset, (sample for sample in dataset.samples if sample.id in drawn))
 
 
-def connected(keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
-    """Positions gathered so that any two that share a key are together."""
+def connected_sets(keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
+    """Gather the positions of `keys` into sets, so that any two that share a key are together."""
     leader = list(range(len(keys)))
 
     def find(position: int) -> int:
@@ -43,8 +45,8 @@ def connected(keys: Sequence[Iterable[Hashable]]) -> list[list[int]]:
         return position
 
     first: dict[Hashable, int] = {}
-    for position, own in enumerate(keys):
-        for key in own:
+    for position, its_keys in enumerate(keys):
+        for key in its_keys:
             leader[find(position)] = find(first.setdefault(key, position))
     gathered = defaultdict(list)
     for position in range(len(keys)):
@@ -68,13 +70,15 @@ def split_by_group(
         raise InputError("Each split needs a share above 0, such as train=0.8,test=0.2.")
     total = sum(shares.values())
     keys = [[("photo", s.image), ("group", s.group) if s.group else ("id", s.id)] for s in samples]
-    groups = [sorted((samples[i] for i in found), key=lambda s: s.id) for found in connected(keys)]
+    groups = [
+        sorted((samples[i] for i in found), key=lambda s: s.id) for found in connected_sets(keys)
+    ]
     # Large groups go first, so that the small ones can even out the parts.
     groups.sort(
         key=lambda group: (
             -len(group),
-            _lot(str(_stratum(group[0])), seed),
-            _lot(group[0].id, seed),
+            _shuffle_key(str(_stratum(group[0])), seed),
+            _shuffle_key(group[0].id, seed),
         )
     )
 
@@ -91,10 +95,15 @@ def split_by_group(
         dealt[part].append(group)
         for stratum, count in counts.items():
             owed[part][stratum] -= count
-    for own in dealt.values():
+    for part_groups in dealt.values():
         fullest = max(dealt.values(), key=len)
-        if not own and len(fullest) > 1:
-            own.append(fullest.pop())
+        if not part_groups and len(fullest) > 1:
+            part_groups.append(fullest.pop())
 
-    part_of = {sample.id: part for part, own in dealt.items() for group in own for sample in group}
+    part_of = {
+        sample.id: part
+        for part, part_groups in dealt.items()
+        for group in part_groups
+        for sample in group
+    }
     return {part: tuple(s for s in samples if part_of[s.id] == part) for part in shares}

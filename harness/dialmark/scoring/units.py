@@ -1,4 +1,4 @@
-"""Unit spellings as people and models write them. The conversions come from pint."""
+"""Recognise units as people and models spell them, and convert between them with pint."""
 
 import re
 import unicodedata
@@ -82,7 +82,10 @@ _AHEAD = re.compile(
 
 
 def unit_at(text: str, start: int, also: str | None = None) -> int:
-    """Where the unit that begins at `start` ends; `start` if none does. `also` counts as listed."""
+    """Return where the unit at `start` ends, or `start` if there is none.
+
+    `also` is a spelling to accept besides the listed ones.
+    """
     ahead = _AHEAD.match(text, start)
     return start + _unit_length(ahead[0], also) if ahead else start
 
@@ -90,12 +93,12 @@ def unit_at(text: str, start: int, also: str | None = None) -> int:
 @lru_cache(maxsize=4096)
 def _unit_length(text: str, also: str | None) -> int:
     length = 0
-    own = also and unicodedata.normalize("NFKC", also)
+    extra_spelling = also and unicodedata.normalize("NFKC", also)
     for word in _WORD_END.finditer(text):
         spelling = text[: word.end()]
         # "kg/h" is not listed, but it isn't "kg" either.
         goes_on = length and text[length : word.start()] == "/"
-        if _listed(spelling) or spelling == own or goes_on:
+        if _listed(spelling) or spelling == extra_spelling or goes_on:
             length = word.end()
     return length
 
@@ -111,20 +114,24 @@ def _listed(spelling: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def canonical(spelling: str) -> str:
-    """pint's name for a listed spelling; any other stays as it is."""
+    """Return pint's name for a listed spelling. Any other stays as it is."""
     spelling = unicodedata.normalize("NFKC", spelling.replace("º", "°")).strip()
     return _listed(spelling) or _listed(spelling.upper()) or spelling
 
 
 def same(one: str | None, other: str | None) -> bool:
+    """Return whether two spellings name one unit."""
     if one is None or other is None:
         return False
-    sloppy = one.islower() and one == other.lower()
-    return sloppy or canonical(one) == canonical(other)
+    only_lowercased = one.islower() and one == other.lower()
+    return only_lowercased or canonical(one) == canonical(other)
 
 
 def convert(value: float, source: str | None, target: str | None) -> float | None:
-    """None for a unit of another dimension. With a unit absent or unknown, the number stands."""
+    """Convert a value, or return None if the units are of different dimensions.
+
+    Where either unit is absent or unknown, the number stands.
+    """
     if source is None or target is None or same(source, target):
         return value
     line = _conversion(canonical(source), canonical(target))
@@ -136,7 +143,7 @@ def convert(value: float, source: str | None, target: str | None) -> float | Non
 
 @lru_cache(maxsize=1024)
 def _conversion(source: str, target: str) -> tuple[float, float] | None:
-    """The factor and the offset, since pint takes far longer over each value."""
+    """Return a conversion's factor and offset, since pint takes far longer over each value."""
     if DEGREES in (source, target):
         return 1, 0
     units = [_pint_unit(name) for name in (source, target)]

@@ -1,4 +1,4 @@
-"""Predictions made by any other tool, as results."""
+"""Load the predictions that another tool made, as results that can be scored."""
 
 import logging
 from collections import Counter
@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from dialmark.backend import Stop
+from dialmark.data.files import PHOTO_SUFFIXES
 from dialmark.data.labels import field_of
 from dialmark.data.labels.cells import is_blank, text
-from dialmark.data.labels.tables import Row, read_rows
-from dialmark.data.photos.finding import PHOTO_SUFFIXES, tidy_name
+from dialmark.data.labels.finding import normalise_path
+from dialmark.data.labels.tables import RawRow, read_rows
 from dialmark.data.samples import Dataset, Sample
 from dialmark.errors import InputError
 from dialmark.store.results import NO_PROMPT, Attempt, Call, Result, Setup
@@ -32,10 +33,10 @@ _STOPS: dict[str, Stop] = {
 
 
 def load_predictions(paths: Sequence[str | Path], dataset: Dataset) -> list[Result]:
-    """A result for each file, named after it. A sample that a file lacks is an error."""
+    """Return a result for each file, named after it. A sample that a file lacks is an error."""
     files = list({Path(path).resolve(): Path(path) for path in paths}.values())
     stems = Counter(path.stem for path in files)
-    index = _Index(dataset)
+    index = _SampleIndex(dataset)
     results: list[Result] = []
     for path in files:
         name = path.stem if stems[path.stem] == 1 else f"{path.resolve().parent.name}/{path.name}"
@@ -56,7 +57,7 @@ def _stem(name: str) -> str:
     return stem if dot + suffix in PHOTO_SUFFIXES else _file_name(name)
 
 
-class _Index:
+class _SampleIndex:
     """Finds the samples that a prediction may be about."""
 
     def __init__(self, dataset: Dataset) -> None:
@@ -76,7 +77,7 @@ class _Index:
     def find(self, id: str, image: str) -> list[str]:
         if id in self.ids or (not id and image in self.ids):
             return [id or image]
-        name = tidy_name(image or id)
+        name = normalise_path(image or id)
         for key, table in self._by_image:
             if found := [s.id for s in table.get(key(name), ()) if _same_folder(name, s.image)]:
                 return found
@@ -84,13 +85,13 @@ class _Index:
 
 
 def _same_folder(one: str, other: str) -> bool:
-    """As far as both name it: "train/1.jpg" is not "test/1.jpg", but "1.jpg" can be either."""
+    """Compare folders as far as both name them: "1.jpg" may be "train/1.jpg" or "test/1.jpg"."""
     folders = (name.casefold().split("/")[-2::-1] if "/" in name else [] for name in (one, other))
     return all(a == b for a, b in zip(*folders, strict=False))
 
 
-def _attempts(path: Path, index: _Index) -> tuple[Attempt, ...]:
-    found: dict[tuple[str, str], Row] = {}
+def _attempts(path: Path, index: _SampleIndex) -> tuple[Attempt, ...]:
+    found: dict[tuple[str, str], RawRow] = {}
     unknown, repeated = [], []
     rows = read_rows(path)
     id_column, image_column, reply_column = _columns(path, rows)
@@ -121,18 +122,23 @@ def _attempts(path: Path, index: _Index) -> tuple[Attempt, ...]:
     if unknown:
         log.warning(
             "%s: left out %s of the predictions, for photos that have no usable label in %s: %s.",
-            *(path.name, f"{len(unknown):,}", name, name_list(unknown)),
+            path.name,
+            f"{len(unknown):,}",
+            name,
+            name_list(unknown),
         )
-    attempts = tuple(_in_order(path, index.dataset, found, reply_column))
+    attempts = tuple(_attempts_in_sample_order(path, index.dataset, found, reply_column))
     if absent := list(dict.fromkeys(a.sample_id for a in attempts if a.error == ABSENT)):
         log.warning(
             "%s has no prediction for %s of the samples, which count as errors: %s.",
-            *(path.name, f"{len(absent):,}", name_list(absent)),
+            path.name,
+            f"{len(absent):,}",
+            name_list(absent),
         )
     return attempts
 
 
-def _columns(path: Path, rows: Sequence[Row]) -> tuple[str, str, str]:
+def _columns(path: Path, rows: Sequence[RawRow]) -> tuple[str, str, str]:
     if not rows:
         raise InputError(f"{path} has no rows. It needs the columns `image` (or `id`) and `reply`.")
     names = list(dict.fromkeys(name for row in rows for name in row))
@@ -149,8 +155,8 @@ def _columns(path: Path, rows: Sequence[Row]) -> tuple[str, str, str]:
     return id_column, image_column, reply_column
 
 
-def _in_order(
-    path: Path, dataset: Dataset, found: dict[tuple[str, str], Row], reply_column: str
+def _attempts_in_sample_order(
+    path: Path, dataset: Dataset, found: dict[tuple[str, str], RawRow], reply_column: str
 ) -> Iterator[Attempt]:
     repeats = sorted({repeat for _, repeat in found}, key=lambda repeat: (len(repeat), repeat))
     if len(repeats) > MOST_REPEATS:

@@ -15,13 +15,13 @@ log = logging.getLogger(__name__)
 
 
 def builtin_dataset() -> Path:
-    """Its folder in the user's cache, rendered on first use."""
+    """Return the built-in dataset's folder in the user's cache, rendering it on first use."""
     home = user_cache_path("dialmark") / "datasets" / _generator_digest()
     folder = home / "builtin"
-    if not _is_whole(folder):
+    if not _is_complete(folder):
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / "lock"):
-            if not _is_whole(folder):
+            if not _is_complete(folder):
                 _render(folder)
     return folder
 
@@ -31,18 +31,18 @@ def _generator_digest() -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_complete(folder: Path) -> bool:
     # Cache cleaners remove single files.
     return (folder / "labels.csv").is_file() and len(list(folder.glob("images/*.jpg"))) >= COUNT
 
 
 def _render(folder: Path) -> None:
     from dialmark.synth.folders import fill_folder
-    from dialmark.synth.generator import Recipe, render_jpeg
+    from dialmark.synth.generator import SynthOptions, render_jpeg
 
     log.info("Rendering the built-in dataset into %s", folder)
     draft = folder.with_name("draft")
     for leftover in (draft, folder):
         shutil.rmtree(leftover, ignore_errors=True)
-    fill_folder(draft, (render_jpeg(Recipe(SEED), index) for index in range(COUNT)))
+    fill_folder(draft, (render_jpeg(SynthOptions(SEED), index) for index in range(COUNT)))
     draft.rename(folder)

@@ -1,4 +1,4 @@
-"""Disturbed copies of a labelled photo."""
+"""Make disturbed copies of a labelled photo."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from dialmark.data.samples import BadRow, Sample
 from dialmark.synth.disturbances import NORMAL, VIEWPOINTS, disturb
 from dialmark.synth.folders import as_jpeg
 
-Grade = tuple[str, int]  # a condition and its severity
+Variant = tuple[str, int]  # a condition and its severity
 
 
 @dataclass(frozen=True)
@@ -20,27 +20,29 @@ class Original:
     sample: Sample
     photo: Path | bytes
     group: str
-    grades: tuple[Grade, ...]  # of the copies to make
+    variants: tuple[Variant, ...]  # of the copies to make
 
 
-def grades_for(
+def variants_for(
     sample: Sample,
     conditions: tuple[str, ...],
     severities: tuple[int, ...],
     copies: int | None,
     seed: int,
-) -> tuple[Grade, ...]:
-    """Every condition at every severity, or `copies` of them; and `normal`, if it is asked for."""
-    grades = [(name, level) for name in conditions if name != NORMAL for level in severities]
+) -> tuple[Variant, ...]:
+    """Return each condition at each severity, or `copies` of them, and `normal` if asked for."""
+    variants = [
+        (name, severity) for name in conditions if name != NORMAL for severity in severities
+    ]
     if copies is not None:
-        Random(f"{seed} grades {sample.id}").shuffle(grades)
-    return (*([(NORMAL, 0)] if NORMAL in conditions else []), *grades[:copies])
+        Random(f"{seed} grades {sample.id}").shuffle(variants)
+    return (*([(NORMAL, 0)] if NORMAL in conditions else []), *variants[:copies])
 
 
 def make_copies(
     original: Original, seed: int, max_side: int
 ) -> list[tuple[Sample, bytes]] | BadRow:
-    """Copies of what a model would be sent: upright, cropped to the box, within `max_side`."""
+    """Disturb the photo as a model would be sent it: upright, cropped and within `max_side`."""
     sample = original.sample
     try:
         photo = open_photo(original.photo, sample.box, max_side)
@@ -48,7 +50,7 @@ def make_copies(
     except PhotoError as error:
         return BadRow(sample.origin, str(error))
     copies = []
-    for condition, severity in original.grades:
+    for condition, severity in original.variants:
         # Severities share their random choices, so that only the strength differs between them.
         rng = Random(f"{seed} {condition} {sample.id}")
         if condition == NORMAL:
@@ -61,7 +63,7 @@ def make_copies(
 
 
 def _with_room_to_turn(image: Image.Image, max_side: int) -> Image.Image:
-    """A turned photo must shrink to keep its corners, which a small one can't afford."""
+    """Enlarge a small photo, since turning it shrinks it to keep its corners in the frame."""
     return ImageOps.scale(image, min(1.5, max_side / max(image.size)))
 
 

@@ -5,32 +5,34 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from dialmark.synth import controls, dials, meters, switches, valves
-from dialmark.synth.canvas import Canvas
-from dialmark.synth.labels import Reading, State
-from dialmark.synth.scales import Scale
-from dialmark.synth.shapes import Point
+from dialmark.synth.drawing.canvas import Canvas
+from dialmark.synth.drawing.shapes import Point
+from dialmark.synth.instruments import controls, dials, meters, switches, valves
+from dialmark.synth.instruments.labels import GaugeLabel, SwitchLabel
+from dialmark.synth.instruments.scales import Scale
 
 
 @dataclass(frozen=True)
 class Design:
     # Draws the reading or state that lies a given share of the way through all possible ones.
-    draw: Callable[[Canvas, Random, float], Reading | State]
+    draw: Callable[[Canvas, Random, float], GaugeLabel | SwitchLabel]
     weight: int
     groups: tuple[str, ...]
     extent: Point  # half the width and height that must be in the picture
     on_panel: bool = True
 
 
-def _round(draw: Callable[..., Reading], weight: int, *groups: str) -> Design:
+def _round(draw: Callable[..., GaugeLabel], weight: int, *groups: str) -> Design:
     return Design(draw, weight, ("continuous", *groups), (1.12, 1.12), on_panel=False)
 
 
-def _meter(draw: Callable[..., Reading], weight: int, *groups: str) -> Design:
+def _meter(draw: Callable[..., GaugeLabel], weight: int, *groups: str) -> Design:
     return Design(draw, weight, ("continuous", "meter", *groups), (1.28, 1.08))
 
 
-def _rpm(draw: Callable[..., Reading], type: str, unit: str, high: int) -> Callable[..., Reading]:
+def _rpm(
+    draw: Callable[..., GaugeLabel], type: str, unit: str, high: int
+) -> Callable[..., GaugeLabel]:
     """RPM-10K's paper gives each layout's range and tick size. The rest is our choice."""
     major, minor = {10: (2, 0.2), 6: (1, 0.2), 3: (0.5, 0.1)}[high]
     return partial(draw, scale=Scale(type, unit, 0, high, major, minor))

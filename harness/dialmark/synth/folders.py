@@ -28,7 +28,7 @@ def as_jpeg(image: Image) -> bytes:
 def in_parallel(
     make: Callable[[Job], Made], jobs: Sequence[Job], photos: int, workers: int | None
 ) -> Iterator[Made]:
-    """Results in the order of the jobs."""
+    """Run the jobs in worker processes, and yield their results in order."""
     # Unlike multiprocessing's, joblib's workers don't run the user's script again.
     import joblib
 

@@ -1,4 +1,4 @@
-"""One labelled photo from a seed and an index."""
+"""Render one labelled photo from a seed and an index."""
 
 from dataclasses import dataclass
 from random import Random
@@ -8,10 +8,10 @@ from PIL.Image import Image
 from dialmark.data.samples import Sample
 from dialmark.synth.designs import DESIGNS, Design
 from dialmark.synth.disturbances import CONDITIONS, NORMAL, SEVERITIES, VIEWPOINTS, Subject, disturb
+from dialmark.synth.drawing.shapes import rectangle
 from dialmark.synth.folders import as_jpeg
-from dialmark.synth.labels import Reading, State
-from dialmark.synth.scenes import any_frame, photograph, set_up
-from dialmark.synth.shapes import rectangle
+from dialmark.synth.instruments.labels import GaugeLabel, SwitchLabel
+from dialmark.synth.scenes import photograph, random_frame, set_up_scene
 
 _GOLDEN_RATIO = 0.6180339887498949
 _CLEAN_SHARE = 1 / 3
@@ -26,7 +26,9 @@ _FAMILIES = [
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SynthOptions:
+    """Everything besides its index that decides what a rendered photo shows."""
+
     seed: int = 0
     designs: tuple[str, ...] = tuple(DESIGNS)
     conditions: tuple[str, ...] = CONDITIONS
@@ -34,16 +36,17 @@ class Recipe:
     size: int = 640  # of the longer side
 
 
-def render(recipe: Recipe, index: int) -> tuple[Sample, Image]:
-    name, share = _deal(recipe, index)
-    rng = Random(f"{recipe.seed} photo {index}")
-    conditions, severity = _conditions(recipe, index)
+def render(options: SynthOptions, index: int) -> tuple[Sample, Image]:
+    """Return the label and the pixels of the photo at this index."""
+    name, share = _design_and_share(options, index)
+    rng = Random(f"{options.seed} photo {index}")
+    conditions, severity = _conditions(options, index)
     # A camera that turns sees more of the scene.
-    margin = recipe.size // 6 if VIEWPOINTS.intersection(conditions) else 0
-    image, label, subject = draw(DESIGNS[name], rng, share, recipe.size, margin)
+    margin = options.size // 6 if VIEWPOINTS.intersection(conditions) else 0
+    image, label, subject = draw(DESIGNS[name], rng, share, options.size, margin)
     image = disturb(image, conditions, severity, rng, subject)
 
-    sample_id = f"s{recipe.seed}-{index:05d}"
+    sample_id = f"s{options.seed}-{index:05d}"
     sample = Sample(
         id=sample_id,
         image=f"images/{sample_id}.jpg",
@@ -51,51 +54,52 @@ def render(recipe: Recipe, index: int) -> tuple[Sample, Image]:
         conditions=conditions,
         extra={"design": name, "severity": str(severity)},
     )
-    return label.on(sample), image
+    return label.applied_to(sample), image
 
 
-def render_jpeg(recipe: Recipe, index: int) -> tuple[Sample, bytes]:
-    sample, image = render(recipe, index)
+def render_jpeg(options: SynthOptions, index: int) -> tuple[Sample, bytes]:
+    """Return the label and the JPEG of the photo at this index."""
+    sample, image = render(options, index)
     return sample, as_jpeg(image)
 
 
 def draw(
     design: Design, rng: Random, share: float, size: int, margin: int = 0
-) -> tuple[Image, Reading | State, Subject]:
-    """An undisturbed photo. `share` sets the reading or state and nothing else about it."""
-    frame = any_frame(rng, size, design.extent)
-    canvas = set_up(rng, frame, design.extent, on_panel=design.on_panel, margin=margin)
+) -> tuple[Image, GaugeLabel | SwitchLabel, Subject]:
+    """Draw an undisturbed photo. `share` sets the reading or state and nothing else about it."""
+    frame = random_frame(rng, size, design.extent)
+    canvas = set_up_scene(rng, frame, design.extent, on_panel=design.on_panel, margin=margin)
     label = design.draw(canvas, rng, share)
     x, y = design.extent
     subject = Subject(canvas.bounds(rectangle(-x, -y, x, y)), tuple(canvas.answer), frame)
     return photograph(canvas.image, rng), label, subject
 
 
-def _deal(recipe: Recipe, index: int) -> tuple[str, float]:
-    """The design, and how far through its readings or states this photo is.
+def _design_and_share(options: SynthOptions, index: int) -> tuple[str, float]:
+    """Return a photo's design, and how far through its readings or states the photo is.
 
-    Designs are dealt from shuffled decks, and each design's shares advance by the golden ratio,
-    so even a small set is evenly spread.
+    Designs are dealt from shuffled decks, and each design's shares advance by the golden ratio, so
+    even a small set is evenly spread.
     """
-    deck = [name for name in recipe.designs for _ in range(DESIGNS[name].weight)]
+    deck = [name for name in options.designs for _ in range(DESIGNS[name].weight)]
     decks_dealt, place = divmod(index, len(deck))
-    Random(f"{recipe.seed} designs {decks_dealt}").shuffle(deck)
+    Random(f"{options.seed} designs {decks_dealt}").shuffle(deck)
     name = deck[place]
     earlier = decks_dealt * DESIGNS[name].weight + deck[:place].count(name)
-    return name, (Random(f"{recipe.seed} {name}").random() + earlier * _GOLDEN_RATIO) % 1
+    return name, (Random(f"{options.seed} {name}").random() + earlier * _GOLDEN_RATIO) % 1
 
 
-def _conditions(recipe: Recipe, index: int) -> tuple[tuple[str, ...], int]:
-    faults = [name for name in recipe.conditions if name != NORMAL]
+def _conditions(options: SynthOptions, index: int) -> tuple[tuple[str, ...], int]:
+    faults = [name for name in options.conditions if name != NORMAL]
     clean = max(1, round(len(faults) * _CLEAN_SHARE / (1 - _CLEAN_SHARE)))
-    deck = faults + [NORMAL] * (clean if NORMAL in recipe.conditions else 0)
+    deck = faults + [NORMAL] * (clean if NORMAL in options.conditions else 0)
     decks_dealt, place = divmod(index, len(deck))
-    Random(f"{recipe.seed} conditions {decks_dealt}").shuffle(deck)
+    Random(f"{options.seed} conditions {decks_dealt}").shuffle(deck)
     first = deck[place]
     if first == NORMAL:
         return (NORMAL,), 0
-    rng = Random(f"{recipe.seed} severity {index}")
-    severity = rng.choice(recipe.severities)
+    rng = Random(f"{options.seed} severity {index}")
+    severity = rng.choice(options.severities)
     partners = [
         name
         for name in faults

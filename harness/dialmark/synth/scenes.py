@@ -1,4 +1,4 @@
-"""Where an instrument stands, and what a camera makes of it."""
+"""Draw the surroundings of an instrument, and add the flaws of an ordinary camera."""
 
 import math
 from random import Random
@@ -6,9 +6,8 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
-from dialmark.synth.canvas import Canvas, bevel
-from dialmark.synth.fittings import cable, equipment_tag, nut, pipe, screw, sticker
-from dialmark.synth.materials import (
+from dialmark.synth.drawing.canvas import Canvas, bevel
+from dialmark.synth.drawing.materials import (
     BLACK,
     STEEL,
     WHITE,
@@ -19,8 +18,9 @@ from dialmark.synth.materials import (
     shaded,
     varied,
 )
-from dialmark.synth.shapes import Point, disc, polar, rectangle, strand
-from dialmark.synth.textures import Size, clouds, grainy, to_image
+from dialmark.synth.drawing.shapes import Point, disc, polar, rectangle, strand
+from dialmark.synth.drawing.textures import Size, clouds, grainy, to_image
+from dialmark.synth.instruments.fittings import cable, equipment_tag, nut, pipe, screw, sticker
 
 _CABINET_PAINTS = [
     (196, 198, 194), (176, 180, 180), (150, 157, 160), (204, 198, 180), (122, 140, 152),
@@ -37,14 +37,14 @@ def pipe_material(rng: Random) -> Material:
     return rng.choice([painted, painted, STEEL, ZINC])
 
 
-def any_frame(rng: Random, longer_side: int, extent: Point) -> Size:
+def random_frame(rng: Random, longer_side: int, extent: Point) -> Size:
     wide = rng.random() < (0.8 if extent[0] >= extent[1] else 0.35)
     shorter_side = round(longer_side * rng.choice([0.75, 0.75, 0.75, 0.85]))
     return (longer_side, shorter_side) if wide else (shorter_side, longer_side)
 
 
-def set_up(rng: Random, frame: Size, extent: Point, *, on_panel: bool, margin: int) -> Canvas:
-    """A background, and a view in which an instrument of the given half size fits the frame."""
+def set_up_scene(rng: Random, frame: Size, extent: Point, *, on_panel: bool, margin: int) -> Canvas:
+    """Draw a background, and return a canvas on which an instrument of `extent` fits the frame."""
     size = (frame[0] + 2 * margin, frame[1] + 2 * margin)
     yaw, pitch, roll = rng.uniform(-0.26, 0.26), rng.uniform(-0.2, 0.2), rng.uniform(-0.06, 0.06)
     view = np.array([(math.cos(yaw), -roll), (roll + yaw * pitch, math.cos(pitch))])
@@ -93,7 +93,7 @@ def _cabinet(rng: Random, size: Size) -> Image.Image:
 
 
 def _wear_and_trim(canvas: Canvas, rng: Random, extent: Point) -> None:
-    """A cabinet door's edge, bolts, scuffs and notices, clear of the instrument."""
+    """Draw a cabinet door's edge, bolts, scuffs and notices, clear of the instrument."""
     side = rng.choice([-1, 1])
     edge = side * (extent[0] + rng.uniform(0.2, 0.6))
     if rng.random() < 0.65:
@@ -114,7 +114,7 @@ def _wear_and_trim(canvas: Canvas, rng: Random, extent: Point) -> None:
 
 
 def _plant(rng: Random, size: Size, lighting: Lighting) -> Image.Image:
-    """Tanks, pipework and cables out of focus, and so drawn small."""
+    """Draw tanks, pipework and cables. They are out of focus, and so are drawn small."""
     small = (size[0] // 3, size[1] // 3)
     wall = shaded(varied(rng, rng.choice(_CABINET_PAINTS)), rng.uniform(0.45, 1.05))
     image = _painted(rng, small, wall, rng.uniform(0.1, 0.3))

@@ -6,14 +6,12 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
+from dialmark.data.numbers import AmbiguousNumberError, DecimalMark, parse_number
 from dialmark.data.samples import Box
 
-# What a file shows its decimal mark to be, which settles "1,200": "?" if it uses both, "" if none.
-DecimalMark = Literal[".", ",", "?", ""]
 Quantity = tuple[float, str | None]
 
 _PLACEHOLDERS = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
@@ -29,17 +27,15 @@ _RANGE = re.compile(
     rf"[\[(]?({_NUMBER}) ?({_UNIT})?? ?(?:-|~|\.\.\.?|to|bis|;|, |/) ?({_NUMBER})[\])]? ?({_UNIT})?"
 )
 _PLAIN = re.compile(r"\d{1,15}(?:\.\d+)?")
-_MARKED = re.compile(r"(?<!\d)\d*(?:[.,]\d+)+")
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*")
 _SIGNS = str.maketrans(dict.fromkeys("−–—‐‑", "-") | {"º": "°", "˚": "°"})
 
 
 class CellError(ValueError):
-    """Why a cell makes its row a bad one."""
+    """A cell can't be read, which makes its row a bad one."""
 
 
 def text(cell: Any) -> str:
-    """A cell as it would stand in a CSV file."""
+    """Return a cell as it would stand in a CSV file."""
     if type(cell) is str:
         return cell.strip()
     if cell is None or cell != cell:
@@ -52,11 +48,17 @@ def text(cell: Any) -> str:
 
 
 def is_blank(cell: Any) -> bool:
-    """Empty, or what people and programs write for nothing. Never asked of a state or an id."""
+    """Return whether a cell is empty or a placeholder such as "n/a". Not for states or ids."""
     return cell is None or text(cell).lower() in _PLACEHOLDERS
 
 
-def _plain(cell: str) -> str:
+@lru_cache(maxsize=4096)
+def fold_name(name: str) -> str:
+    """Return a name without its case, width and spaces, for comparing."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _normalise(cell: str) -> str:
     if not cell.isascii():
         cell = re.sub(r"(?<=\d)[\xa0\u2009\u202f](?=\d{3})", "'", cell)
         # Superscripts stay, or 10³ would become 103.
@@ -67,43 +69,11 @@ def _plain(cell: str) -> str:
     return " ".join(cell.split())
 
 
-def decimal_mark(cells: Iterable[str], semicolons: bool) -> DecimalMark:
-    written = "\n".join(cell for cell in cells if not cell.lstrip().startswith(("[", "(")))
-    marks = {
-        mark
-        for mark in ".,"
-        if mark in written
-        and any(_has_decimal_mark(number[0], mark) for number in _MARKED.finditer(written))
-    }
-    if len(marks) == 1:
-        return "." if "." in marks else ","
-    return "?" if marks else "," if semicolons else ""
-
-
-def _has_decimal_mark(number: str, mark: str) -> bool:
-    return (
-        number.count(mark) == 1
-        and number.rpartition(mark)[2].isdigit()
-        and not _GROUPED.fullmatch(number)
-    )
-
-
 def _number(written: str, mark: DecimalMark) -> float:
-    digits = re.sub("[ '’]", "", written)
-    grouped = _GROUPED.fullmatch(digits.lstrip("+-"))
-    if grouped and digits.count(grouped[1]) > 1:
-        digits = digits.replace(grouped[1], "")
-    elif grouped and grouped[1] != (mark or "."):
-        if (grouped[1], mark) != (",", "."):
-            whole, decimal = digits.replace(grouped[1], ""), float(digits.replace(",", "."))
-            raise CellError(f"could be {whole} or {decimal:g}. Write it as one of those")
-        digits = digits.replace(",", "")
-    elif "." in digits and "," in digits:
-        whole, _, fraction = digits.rpartition(max(".,", key=digits.rfind))
-        if _GROUPED.fullmatch(whole.lstrip("+-")):
-            digits = f"{re.sub('[.,]', '', whole)}.{fraction}"
     try:
-        return _finite(float(digits.replace(",", ".")))
+        return _finite(parse_number(re.sub("[ '’]", "", written), mark))
+    except AmbiguousNumberError as error:
+        raise CellError(f"{error}. Write it as one of those") from None
     except ValueError:
         raise CellError("is not one number") from None
 
@@ -115,7 +85,7 @@ def _finite(number: float) -> float:
 
 
 def quantity(cell: Any, mark: DecimalMark) -> Quantity | None:
-    """One number, and the unit if the cell has one."""
+    """Read one number, and its unit if the cell has one."""
     if type(cell) is str:
         if mark == "." and _PLAIN.fullmatch(cell):  # nearly every cell of a large file
             return float(cell), None
@@ -133,7 +103,7 @@ def quantity(cell: Any, mark: DecimalMark) -> Quantity | None:
 def _written_quantity(cell: str, mark: DecimalMark) -> Quantity | None:
     if is_blank(cell):
         return None
-    cell = _plain(cell)
+    cell = _normalise(cell)
     if len(cell) < 100 and (match := _QUANTITY.fullmatch(cell)):
         return _number(match[1], mark), match[2]
     count = len(re.findall(r"\d+(?:[.,]\d+)*", cell))
@@ -142,7 +112,7 @@ def _written_quantity(cell: str, mark: DecimalMark) -> Quantity | None:
 
 
 def scale(cell: Any, mark: DecimalMark) -> tuple[Quantity | None, Quantity] | None:
-    """A range's two ends, or only its span."""
+    """Read a range as its two ends, or as None and its span where only that is given."""
     if isinstance(cell, dict):
         cell = [cell.get("min"), cell.get("max")]
     elif isinstance(cell, str) and cell.lstrip().startswith("["):
@@ -152,7 +122,7 @@ def scale(cell: Any, mark: DecimalMark) -> tuple[Quantity | None, Quantity] | No
         if len(ends) != 2 or ends[0] is None or ends[1] is None:
             raise CellError("is not a range such as 0-1.6")
         return ends[0], ends[1]
-    written = _plain(text(cell))
+    written = _normalise(text(cell))
     if type(cell) is str and len(written) < 100:
         if match := _RANGE.fullmatch(written):
             return (_number(match[1], mark), match[2]), (_number(match[3], mark), match[4])
@@ -163,7 +133,7 @@ def scale(cell: Any, mark: DecimalMark) -> tuple[Quantity | None, Quantity] | No
 
 
 def _literal(cell: str) -> Any:
-    """A list as JSON or pandas writes it into a cell; anything else stays text."""
+    """Parse a list as JSON or pandas writes it into a cell. Anything else stays text."""
     for parse in (json.loads, ast.literal_eval):
         try:
             return parse(cell.strip())
@@ -173,7 +143,7 @@ def _literal(cell: str) -> Any:
 
 
 def items(cell: Any, separators: str = "|;,") -> tuple[str, ...]:
-    """A list, or text split at the first of `separators` that it holds."""
+    """Read a list, or split text at the first of `separators` that it holds."""
     if type(cell) is str:
         return _written_items(cell.strip(), separators)
     return tuple(filter(None, map(text, cell if isinstance(cell, list) else [cell])))
@@ -188,6 +158,7 @@ def _written_items(cell: str, separators: str) -> tuple[str, ...]:
 
 
 def box(cell: Any) -> Box | None:
+    """Read a box as left, top, right and bottom in whole pixels."""
     if is_blank(cell):
         return None
     if isinstance(cell, dict):
@@ -205,7 +176,7 @@ def box(cell: Any) -> Box | None:
 
 
 def intervals(cell: Any) -> tuple[tuple[float, float], ...]:
-    """Accepted readings: [[low, high], ...]."""
+    """Read the accepted readings, written as [[low, high], ...]."""
     if is_blank(cell):
         return ()
     if re.search(r"\d:\d", text(cell)):

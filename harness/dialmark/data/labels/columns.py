@@ -1,4 +1,4 @@
-"""The names that people give to columns."""
+"""Match the names that people give to columns with the fields of a sample."""
 
 import re
 import unicodedata
@@ -39,24 +39,26 @@ ESSENTIAL_FIELDS = ("image", *LABEL_FIELDS)
 
 @lru_cache(maxsize=4096)
 def column_name(header: str) -> str:
-    """The name that a column goes by: "Site Name " is site_name. A unit in brackets stays."""
+    """Normalise a header, so that "Site Name " becomes site_name. A unit in brackets stays."""
     header = unicodedata.normalize("NFC", header).strip().strip("\ufeff")
     if (match := _UNIT_IN_HEADER.fullmatch(header)) and _field(match[1]) in NUMBER_FIELDS:
         return f"{column_name(match[1])} ({match[2].strip()})"
     return "_".join(header.lower().split())
 
 
-def _bare(name: str) -> str:
+def _letters_only(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
 _RANKED = {
-    _bare(name): (field, rank) for field, names in FIELDS.items() for rank, name in enumerate(names)
+    _letters_only(name): (field, rank)
+    for field, names in FIELDS.items()
+    for rank, name in enumerate(names)
 }
 
 
 def _field(name: str) -> str | None:
-    return _RANKED.get(_bare(name), (None,))[0]
+    return _RANKED.get(_letters_only(name), (None,))[0]
 
 
 def _split_unit(name: str) -> tuple[str, str | None]:
@@ -66,12 +68,12 @@ def _split_unit(name: str) -> tuple[str, str | None]:
 
 @lru_cache(maxsize=4096)
 def field_of(header: str) -> str | None:
-    """The field that a column holds, going by its name."""
+    """Return the field that a column holds, going by its name."""
     return _field(_split_unit(header.strip())[0])
 
 
 def chosen_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
-    """The user's `--column` choices, checked: field to column."""
+    """Check the user's `--column` choices, and return the column for each field."""
     chosen = {}
     for name, header in (columns or {}).items():
         if not (field := field_of(name)):
@@ -83,7 +85,7 @@ def chosen_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Columns:
-    """What the columns of one header hold."""
+    """The field that each column of one header holds."""
 
     fields: tuple[tuple[str, str], ...]  # field, column
     image: str  # the column of the photo's name, or ""
@@ -92,11 +94,12 @@ class Columns:
 
 
 def match_columns(names: Iterable[str], chosen: Mapping[str, str], origin: str) -> Columns:
+    """Assign each field its column, taking the user's choices first."""
     names = list(names)
     fields = {field: name for field, name in chosen.items() if name in names}
     candidates: dict[str, list[tuple[int, str]]] = {}
     for name in names:
-        field, rank = _RANKED.get(_bare(_split_unit(name)[0]), ("", 0))
+        field, rank = _RANKED.get(_letters_only(_split_unit(name)[0]), ("", 0))
         if field and field not in chosen and name not in fields.values():
             candidates.setdefault(field, []).append((rank, name))
     for field, ranked in candidates.items():

@@ -1,12 +1,13 @@
 """Load a dataset: label files to rows, and rows to checked samples. No photo is opened."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dialmark.data.labels.cells import decimal_mark, text
+from dialmark.data.labels.cells import fold_name, text
 from dialmark.data.labels.columns import (
     ESSENTIAL_FIELDS,
     LABEL_FIELDS,
@@ -16,11 +17,18 @@ from dialmark.data.labels.columns import (
     field_of,
     match_columns,
 )
-from dialmark.data.labels.finding import LabelFiles, find_labels, photo_roots, split_of
+from dialmark.data.labels.finding import (
+    LabelFiles,
+    find_labels,
+    find_photos,
+    normalise_path,
+    photo_roots,
+    portable_names,
+    split_of,
+)
 from dialmark.data.labels.rows import read_sample
-from dialmark.data.labels.tables import Table, read_table
-from dialmark.data.labels.vocabulary import with_one_spelling, with_states
-from dialmark.data.photos.finding import find_photos, portable_names, tidy_name
+from dialmark.data.labels.tables import RawTable, read_table
+from dialmark.data.numbers import decimal_mark
 from dialmark.data.samples import BadRow, Dataset, Sample, in_file_order
 from dialmark.errors import InputError
 
@@ -33,7 +41,9 @@ _LAYOUTS = {
 }
 
 
-class _Entry(NamedTuple):
+class _LoadedRow(NamedTuple):
+    """A row's sample and photo, and the problems that would make it a bad row."""
+
     sample: Sample
     photo: Path | bytes
     problems: list[str]
@@ -60,22 +70,24 @@ def load_dataset(
     sources = [(read_table(path, known), path) for path in paths]
     if files.sidecars:
         sources = [(_read_sidecars(files, chosen), files.folder / "labels")]
-    entries = [entry for table, path in sources for entry in _entries(table, path, chosen)]
-    entries = _with_own_ids(entries, check_rows, several_files=len(paths) > 1)
+    loaded_rows = [loaded for table, path in sources for loaded in _load_rows(table, path, chosen)]
+    loaded_rows = _with_unique_ids(loaded_rows, check_rows, several_files=len(paths) > 1)
 
-    good = [entry for entry in entries if not entry.problems]
-    samples = with_states(with_one_spelling([entry.sample for entry in good]))
+    good = [loaded for loaded in loaded_rows if not loaded.problems]
+    samples = _with_states(_with_one_spelling([loaded.sample for loaded in good]))
     name = files.name or "dataset"
     if split and split != ALL_SPLITS:
-        _require_split(split, [entry.sample for entry in entries], name)
+        _require_split(split, [loaded.sample for loaded in loaded_rows], name)
         samples = [sample for sample in samples if _in_split(sample, split)]
-        entries = [entry for entry in entries if _in_split(entry.sample, split)]
+        loaded_rows = [loaded for loaded in loaded_rows if _in_split(loaded.sample, split)]
         name = f"{name}/{split}"
     elif len(named := {split_of(path) for path in paths}) == 1 and None not in named:
         name = f"{name}/{named.pop()}"
 
     bad_rows = [row for table, _ in sources for row in table.bad_rows]
-    bad_rows += [BadRow(e.sample.origin, " ".join(e.problems)) for e in entries if e.problems]
+    bad_rows += [
+        BadRow(row.sample.origin, " ".join(row.problems)) for row in loaded_rows if row.problems
+    ]
     headers = {name for table, _ in sources for row in table.rows[:1] for name in row}
     return Dataset(
         name=name,
@@ -83,7 +95,7 @@ def load_dataset(
         bad_rows=in_file_order(bad_rows),
         layout=next((layout for key, layout in _LAYOUTS.items() if key in headers), "dialmark"),
         source=paths[0] if paths else files.folder,
-        photos={entry.sample.id: entry.photo for entry in entries if not entry.problems},
+        photos={loaded.sample.id: loaded.photo for loaded in loaded_rows if not loaded.problems},
     )
 
 
@@ -111,8 +123,8 @@ def _require_split(split: str, samples: Sequence[Sample], name: str) -> None:
         raise InputError(f"{name} has no split {split!r}. It has: {', '.join(map(repr, splits))}.")
 
 
-def _read_sidecars(files: LabelFiles, chosen: Mapping[str, str]) -> Table:
-    joined = Table(files.name)
+def _read_sidecars(files: LabelFiles, chosen: Mapping[str, str]) -> RawTable:
+    joined = RawTable(files.name)
     for path, photo in files.sidecars:
         origin = path.relative_to(files.folder).as_posix()
         try:
@@ -133,8 +145,8 @@ def _read_sidecars(files: LabelFiles, chosen: Mapping[str, str]) -> Table:
     return joined
 
 
-def _match_headers(table: Table, chosen: Mapping[str, str]) -> list[Columns]:
-    """Each row's columns: the objects of a JSON file need not have the same keys."""
+def _match_headers(table: RawTable, chosen: Mapping[str, str]) -> list[Columns]:
+    """Return each row's columns, since the objects of a JSON file need not have the same keys."""
     if not table.rows and not table.bad_rows:
         raise InputError(f"{table.name} has no rows. It needs a header and a row for each photo.")
     headers = [tuple(row) for row in table.rows]
@@ -157,7 +169,7 @@ def _match_headers(table: Table, chosen: Mapping[str, str]) -> list[Columns]:
     return [matched[header] for header in headers]
 
 
-def _entries(table: Table, path: Path, chosen: Mapping[str, str]) -> Iterator[_Entry]:
+def _load_rows(table: RawTable, path: Path, chosen: Mapping[str, str]) -> Iterator[_LoadedRow]:
     rows = list(zip(table.rows, _match_headers(table, chosen), strict=True))
     numbers = {
         row[name]
@@ -166,7 +178,7 @@ def _entries(table: Table, path: Path, chosen: Mapping[str, str]) -> Iterator[_E
         if field in NUMBER_FIELDS and type(row[name]) is str
     }
     mark = decimal_mark(numbers, table.semicolons)
-    images = [_image(row.get(columns.image)) for row, columns in rows]
+    images = [_photo_cell(row.get(columns.image)) for row, columns in rows]
     written = [name for name, _ in images]
     names = portable_names(written, path.parent)
     on_disk = ((w, n) for (w, data), n in zip(images, names, strict=True) if data is None)
@@ -177,35 +189,79 @@ def _entries(table: Table, path: Path, chosen: Mapping[str, str]) -> Iterator[_E
         if data is not None and not name:
             name = f"{path.stem}-{number + 1}"
         sample, problems = read_sample(row, columns, name, mark, split)
-        yield _Entry(sample, found[as_written] if data is None else data, problems)
+        yield _LoadedRow(sample, found[as_written] if data is None else data, problems)
 
 
-def _image(cell: Any) -> tuple[str, bytes | None]:
-    """A photo's name, and its bytes where the table embeds them as Hugging Face datasets do."""
+def _photo_cell(cell: Any) -> tuple[str, bytes | None]:
+    """Return a photo's name, and its bytes if the table embeds them as Hugging Face's do."""
     if isinstance(cell, dict):
         data = cell.get("bytes")
-        return tidy_name(text(cell.get("path"))), data if isinstance(data, bytes) else None
-    return tidy_name(text(cell)), cell if isinstance(cell, bytes) else None
+        return normalise_path(text(cell.get("path"))), data if isinstance(data, bytes) else None
+    return normalise_path(text(cell)), cell if isinstance(cell, bytes) else None
 
 
-def _with_own_ids(entries: Sequence[_Entry], check_rows: bool, several_files: bool) -> list[_Entry]:
+def _with_unique_ids(
+    loaded_rows: Sequence[_LoadedRow], check_rows: bool, several_files: bool
+) -> list[_LoadedRow]:
     """Reject a repeated id. Between splits kept in separate files, it is made unique instead."""
     first: dict[str, Sample] = {}
     checked = []
-    for entry in entries:
-        sample = entry.sample
+    for loaded in loaded_rows:
+        sample = loaded.sample
         if not check_rows and sample.image:
-            entry.problems.clear()
+            loaded.problems.clear()
         earlier = first.get(sample.id)
         if earlier and several_files and earlier.split != sample.split:
             sample = replace(sample, id=f"{sample.split}/{sample.id}")
-            entry, earlier = entry._replace(sample=sample), first.get(sample.id)
+            loaded, earlier = loaded._replace(sample=sample), first.get(sample.id)
         if earlier:
-            entry.problems.append(
+            loaded.problems.append(
                 f"{sample.id!r} is already labelled in {earlier.origin}. "
                 "Remove one of the rows, or give each its own `id`."
             )
-        elif not entry.problems:
+        elif not loaded.problems:
             first[sample.id] = sample
-        checked.append(entry)
+        checked.append(loaded)
     return checked
+
+
+def _respellings(names: Iterable[str]) -> dict[str, str]:
+    """Map each rarer spelling of a name to the commonest one."""
+    usual: dict[str, str] = {}
+    counts = Counter(names).most_common()
+    spelled = {name: usual.setdefault(fold_name(name).rstrip("."), name) for name, _ in counts}
+    return {name: spelling for name, spelling in spelled.items() if name != spelling}
+
+
+def _with_one_spelling(samples: Sequence[Sample]) -> Sequence[Sample]:
+    """Make "Pressure" and "pressure" one type, and likewise for conditions."""
+    types = _respellings(sample.type for sample in samples if sample.type)
+    conditions = _respellings(name for sample in samples for name in sample.conditions)
+    if not types and not conditions:
+        return samples
+    return [
+        replace(
+            sample,
+            type=types.get(sample.type or "", sample.type),
+            conditions=tuple(conditions.get(name, name) for name in sample.conditions),
+        )
+        for sample in samples
+    ]
+
+
+def _with_states(samples: Sequence[Sample]) -> list[Sample]:
+    """Give a switch that lists no states those that are labelled for its type."""
+    labelled: Mapping[str, dict[str, str]] = defaultdict(dict)
+    for sample in samples:
+        if sample.state is not None:
+            labelled[fold_name(sample.type or "")].setdefault(fold_name(sample.state), sample.state)
+    # Sorted, so that their order says nothing about any label.
+    states = {kind: tuple((names[k],) for k in sorted(names)) for kind, names in labelled.items()}
+
+    def completed(sample: Sample) -> Sample:
+        if sample.state is None or sample.states:
+            return sample
+        kind = fold_name(sample.type or "")
+        return replace(sample, state=labelled[kind][fold_name(sample.state)], states=states[kind])
+
+    return [completed(sample) for sample in samples]

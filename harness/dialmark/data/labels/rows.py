@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from dialmark.data.labels import cells
-from dialmark.data.labels.cells import DecimalMark, Quantity, text
+from dialmark.data.labels.cells import Quantity, fold_name, text
 from dialmark.data.labels.columns import Columns
-from dialmark.data.labels.tables import Row
-from dialmark.data.labels.vocabulary import folded
+from dialmark.data.labels.tables import RawRow
+from dialmark.data.numbers import DecimalMark
 from dialmark.data.samples import Sample
 
 OVERSHOOT = 0.1  # of the span: a pointer can stand a little past the last tick
@@ -20,10 +20,10 @@ T = TypeVar("T")
 States = tuple[tuple[str, ...], ...]
 
 
-class _Label:
+class _RowCells:
     """A row's cells by field, and the faults found in them so far."""
 
-    def __init__(self, row: Row, columns: Columns) -> None:
+    def __init__(self, row: RawRow, columns: Columns) -> None:
         self.cells = {field: row[name] for field, name in columns.fields if row[name] != ""}
         self.problems: list[str] = []
 
@@ -41,10 +41,10 @@ class _Label:
 
 
 def read_sample(
-    row: Row, columns: Columns, image: str, mark: DecimalMark, split: str | None
+    row: RawRow, columns: Columns, image: str, mark: DecimalMark, split: str | None
 ) -> tuple[Sample, list[str]]:
-    """The sample, as far as it can be read, and all that is wrong with it."""
-    label = _Label(row, columns)
+    """Return the row's sample, as far as it can be read, and all that is wrong with it."""
+    label = _RowCells(row, columns)
     if "evaluator_kwargs" in label.cells:
         label.cells |= label.read("evaluator_kwargs", _accepted_readings) or {}
     if not image:
@@ -70,7 +70,7 @@ def read_sample(
     return sample, label.problems
 
 
-def _state(label: _Label) -> str | None:
+def _state(label: _RowCells) -> str | None:
     state = label.text("state")
     if not state:  # one column may hold both kinds of label
         return None if cells.is_blank(label.cells.get("states")) else label.text("value")
@@ -83,12 +83,12 @@ def _state(label: _Label) -> str | None:
     return state
 
 
-def _discrete(label: _Label, state: str) -> dict[str, Any]:
-    states = _names(label.read("states", cells.items, STATE_SEPARATORS) or ())
+def _discrete(label: _RowCells, state: str) -> dict[str, Any]:
+    states = _state_names(label.read("states", cells.items, STATE_SEPARATORS) or ())
     if states:
         # Exact spelling first: a selector can have both "m" and "M".
         matches = [names for names in states if state in (*names, "=".join(names))]
-        matches += [names for names in states if folded(state) in map(folded, names)]
+        matches += [names for names in states if fold_name(state) in map(fold_name, names)]
         if matches:
             state = matches[0][0]
         else:
@@ -98,11 +98,11 @@ def _discrete(label: _Label, state: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1024)
-def _names(states: tuple[str, ...]) -> States:
+def _state_names(states: tuple[str, ...]) -> States:
     return tuple(dict.fromkeys(cells.items(state.split("=")) or (state,) for state in states))
 
 
-def _continuous(label: _Label, header_units: Sequence[str], mark: DecimalMark) -> dict[str, Any]:
+def _continuous(label: _RowCells, header_units: Sequence[str], mark: DecimalMark) -> dict[str, Any]:
     known = len(label.problems)
     accepted = label.read("intervals", cells.intervals) or ()
     reading = label.read("value", cells.quantity, mark)
@@ -112,7 +112,7 @@ def _continuous(label: _Label, header_units: Sequence[str], mark: DecimalMark) -
         blank = label.text("value")
         found = f"value {blank!r} holds no number" if blank else "no value and no state"
         label.problems.append(f"{found}. Fill in the reading or the state.")
-    low, high = _ends(label, mark)
+    low, high = _range_ends(label, mark)
     written = [part[1] for part in (reading, low, high) if part and part[1]]
     value, range_min, range_max = reading and reading[0], low and low[0], high and high[0]
     if range_min is not None and range_max is not None:
@@ -134,7 +134,7 @@ def _continuous(label: _Label, header_units: Sequence[str], mark: DecimalMark) -
     }
 
 
-def _ends(label: _Label, mark: DecimalMark) -> tuple[Quantity | None, Quantity | None]:
+def _range_ends(label: _RowCells, mark: DecimalMark) -> tuple[Quantity | None, Quantity | None]:
     low = label.read("range_min", cells.quantity, mark)
     high = label.read("range_max", cells.quantity, mark)
     if (low and high) or not (scale := label.read("range", cells.scale, mark)):
@@ -148,7 +148,7 @@ def _ends(label: _Label, mark: DecimalMark) -> tuple[Quantity | None, Quantity |
     return low, (low[0] + span, unit)
 
 
-def _unit(label: _Label, written: Sequence[str]) -> str | None:
+def _unit(label: _RowCells, written: Sequence[str]) -> str | None:
     unit = label.text("unit")
     unit = None if unit != "nA" and cells.is_blank(unit) else unit
     if unit and unit != "1" and unit.isdigit():  # "0,45" without quotes has become two cells
@@ -156,14 +156,14 @@ def _unit(label: _Label, written: Sequence[str]) -> str | None:
     for other in written:
         unit = unit or other
         # Case is forgiven except in a prefix that it changes: mA is not MA.
-        if folded(other) != folded(unit) or {other[0], unit[0]} == {"m", "M"}:
+        if fold_name(other) != fold_name(unit) or {other[0], unit[0]} == {"m", "M"}:
             label.problems.append(f"two units, {unit!r} and {other!r}. Use one for the whole row.")
             break
     return unit
 
 
 def _accepted_readings(cell: Any) -> dict[str, Any]:
-    """MeasureBench's `evaluator_kwargs` as our own fields.
+    """Translate MeasureBench's `evaluator_kwargs` into our own fields.
 
     A dial with two scales has an interval for each. Replies are converted between units, so only
     the intervals in the first unit are needed.

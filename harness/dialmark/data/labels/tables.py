@@ -1,18 +1,20 @@
 """Read the rows of a table, in whichever format and however a spreadsheet saved it."""
 
 import csv
+import json
 import math
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from dialmark.data.files import read_text, restored
-from dialmark.data.labels import json_records
+from dialmark.data.files import read_text, unescape_formula
 from dialmark.data.labels.columns import ESSENTIAL_FIELDS, LABEL_FIELDS, column_name, field_of
 from dialmark.data.samples import BadRow
 from dialmark.errors import InputError
@@ -21,27 +23,27 @@ MAX_TABLE_BYTES = 500_000_000
 MAX_PARQUET_BYTES = 8_000_000_000  # these may hold the photos
 _TITLE_ROWS = 50  # how far down a header is looked for
 _TWO_OBJECT_LINES = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
+_CSV_LIMIT_LOCK = threading.Lock()
 
 
-csv.field_size_limit(MAX_TABLE_BYTES)
-
-
-class Row(dict[str, Any]):
-    """Cells by `column_name`: text from a CSV, and the file's own types otherwise."""
+class RawRow(dict[str, Any]):
+    """A row's cells by `column_name`: text from a CSV, and the file's own types otherwise."""
 
     __slots__ = ("origin",)
     origin: str  # "labels.csv, row 7"
 
 
 @dataclass
-class Table:
+class RawTable:
+    """The rows of one file, before any cell is interpreted."""
+
     name: str
-    rows: list[Row] = field(default_factory=list)
+    rows: list[RawRow] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
     semicolons: bool = False  # as saved where 1.200 may mean twelve hundred
 
     def add(self, number: int, cells: Iterable[tuple[str, Any]]) -> None:
-        row = Row(cells)
+        row = RawRow(cells)
         row.origin = f"{self.name}, row {number}"
         self.rows.append(row)
 
@@ -49,30 +51,31 @@ class Table:
         self.bad_rows.append(BadRow(f"{self.name}, row {number}", problem))
 
 
-def read_rows(path: Path | str) -> list[Row]:
-    """The rows of any table. The keys of a JSON object keyed by file name become `image`."""
+def read_rows(path: Path | str) -> list[RawRow]:
+    """Read the rows of any table. The keys of a JSON object keyed by file name become `image`."""
     table = read_table(Path(path), known=("reply", "response", "answer", "prediction"))
     if table.bad_rows:
         raise InputError("\n".join(map(str, table.bad_rows[:20])))
     return table.rows
 
 
-def read_table(path: Path, known: Sequence[str] = ("value",)) -> Table:
-    """`known` names columns, besides the usual ones, by which the header can be recognised.
+def read_table(path: Path, known: Sequence[str] = ("value",)) -> RawTable:
+    """Read a table, setting aside the rows that are malformed.
 
-    The first of them takes the values of a JSON object such as {"a.jpg": 4.2}. With none, an
-    object is one row.
+    `known` names columns, besides the usual ones, by which the header can be recognised. The first
+    of them takes the values of a JSON object such as {"a.jpg": 4.2}. With none, an object is one
+    row.
     """
     suffix = path.suffix.lower()
     if not path.exists():
         raise InputError(f"{path} doesn't exist. Check the path.")
-    if suffix not in _READERS or not path.is_file():
-        raise InputError(f"{path} is not a table. Give a file ending in {', '.join(_READERS)}.")
+    if suffix not in _LOADERS or not path.is_file():
+        raise InputError(f"{path} is not a table. Give a file ending in {', '.join(_LOADERS)}.")
     limit = MAX_PARQUET_BYTES if suffix == ".parquet" else MAX_TABLE_BYTES
     if path.stat().st_size > limit:
         raise InputError(f"{path} is over the limit of {limit // 10**6:,} MB. Split it.")
-    table = Table(path.name)
-    _READERS[suffix](path, table, known)
+    table = RawTable(path.name)
+    _LOADERS[suffix](path, table, known)
     return table
 
 
@@ -87,7 +90,7 @@ def _best_header(rows: Iterable[Sequence[Any]], known: Sequence[str]) -> tuple[i
 
 
 def _sheet_rank(grid: Sequence[Sequence[Any]], known: Sequence[str]) -> float:
-    """Highest, however few its other columns, where a header names both a photo and a label."""
+    """Rank a sheet as a source of labels. A header that names a photo and a label ranks highest."""
     top = grid[:_TITLE_ROWS]
     for cells in top:
         names = {column_name(cell) for cell in cells if isinstance(cell, str) and len(cell) < 100}
@@ -98,7 +101,7 @@ def _sheet_rank(grid: Sequence[Sequence[Any]], known: Sequence[str]) -> float:
     return _best_header(top, known)[0]
 
 
-def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Sequence[str]) -> None:
+def _add_grid(table: RawTable, grid: Iterator[Sequence[Any]], known: Sequence[str]) -> None:
     top = list(islice(grid, _TITLE_ROWS))
     if not top:
         return
@@ -121,36 +124,47 @@ def _add_grid(table: Table, grid: Iterator[Sequence[Any]], known: Sequence[str])
         table.rows[-1].pop("", None)
 
 
-def _read_delimited(path: Path, table: Table, known: Sequence[str]) -> None:
+def _read_delimited(path: Path, table: RawTable, known: Sequence[str]) -> None:
     text = read_text(path)
 
-    def reader(text: str, delimiter: str, strict: bool = False) -> Any:
+    def split_cells(text: str, delimiter: str, strict: bool = False) -> Any:
         lines = StringIO(text, newline="")
         return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
     def rank(delimiter: str) -> tuple[int, int]:
-        return _best_header(islice(reader(text[:100_000], delimiter), _TITLE_ROWS), known)
+        return _best_header(islice(split_cells(text[:100_000], delimiter), _TITLE_ROWS), known)
 
-    delimiter = max(",;\t|", key=rank)
-    table.semicolons = delimiter == ";"
-
-    def grid() -> Iterator[list[str]]:
+    def grid(delimiter: str) -> Iterator[list[str]]:
         number, quoted = 0, "'" in text
         try:
-            for cells in reader(text, delimiter, strict=True):
+            for cells in split_cells(text, delimiter, strict=True):
                 number += 1
-                yield [restored(cell) for cell in cells] if quoted else cells
+                yield [unescape_formula(cell) for cell in cells] if quoted else cells
         except csv.Error as error:
             raise InputError(
                 f"{table.name}, row {number + 1}: a quote is not closed where its cell ends "
                 f'({error}). Close it, and write "" for a quote inside a cell.'
             ) from None
 
-    _add_grid(table, grid(), known)
+    with _long_cells_allowed():
+        delimiter = max(",;\t|", key=rank)
+        table.semicolons = delimiter == ";"
+        _add_grid(table, grid(delimiter), known)
 
 
-def _read_workbook(path: Path, table: Table, known: Sequence[str]) -> None:
-    """Every sheet of labels, or failing that the sheets with the likeliest header."""
+@contextmanager
+def _long_cells_allowed() -> Iterator[None]:
+    """Lift `csv`'s limit on a cell for one thread at a time, since the whole process shares it."""
+    with _CSV_LIMIT_LOCK:
+        users_limit = csv.field_size_limit(MAX_TABLE_BYTES)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(users_limit)
+
+
+def _read_workbook(path: Path, table: RawTable, known: Sequence[str]) -> None:
+    """Read every sheet of labels, or failing that the sheets with the likeliest header."""
     import python_calamine as calamine
 
     merges = path.suffix.lower() != ".ods"
@@ -179,7 +193,7 @@ def _sheet_cells(sheet: Any) -> list[list[Any]]:
     return grid
 
 
-def _read_parquet(path: Path, table: Table, known: Sequence[str]) -> None:
+def _read_parquet(path: Path, table: RawTable, known: Sequence[str]) -> None:
     import pyarrow
     from pyarrow import parquet
 
@@ -191,37 +205,114 @@ def _read_parquet(path: Path, table: Table, known: Sequence[str]) -> None:
         raise InputError(f"{path} can't be read as Parquet: {error}") from None
 
 
-def _add_record(table: Table, number: int, record: Any) -> None:
-    if problem := json_records.record_problem(record):
+def _add_record(table: RawTable, number: int, record: Any) -> None:
+    if problem := _record_problem(record):
         table.reject(number, problem)
     elif any(cell is not None and cell != "" for cell in record.values()):
         table.add(number, zip(map(column_name, record), record.values(), strict=True))
 
 
-def _read_json(path: Path, table: Table, known: Sequence[str]) -> None:
-    """One document, or a record a line: people give either kind either extension."""
+def _read_json(path: Path, table: RawTable, known: Sequence[str]) -> None:
+    """Read one document, or a record a line: people give either kind either extension."""
     text = read_text(path).rstrip()
     named_lines = path.suffix.lower() != ".json" and not text.lstrip().startswith("[")
     if named_lines or _TWO_OBJECT_LINES.match(text):
         # Not splitlines, which also splits at U+2028 inside a string.
         for number, line in enumerate(re.split("\r\n|\r|\n", text), 1):
             try:
-                _add_record(table, number, json_records.parse(line.strip() or "{}"))
+                _add_record(table, number, _parse_json(line.strip() or "{}"))
             except ValueError as error:
                 table.reject(number, f"not valid JSON ({getattr(error, 'msg', error)}).")
         return
     try:
-        document = json_records.parse(text or "[]")
+        document = _parse_json(text or "[]")
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from None
-    for number, record in enumerate(json_records.records(document, next(iter(known), None)), 1):
+    for number, record in enumerate(_json_records(document, next(iter(known), None)), 1):
         _add_record(table, number, record)
 
 
-_READERS = {
+class _RepeatedKeys(dict[str, Any]):
+    """An object that repeats a key, of which a dict would silently keep the last."""
+
+    pairs: list[tuple[str, Any]]
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(plain := dict(pairs)) == len(pairs):
+        return plain
+    repeating = _RepeatedKeys(plain)
+    repeating.pairs = pairs
+    return repeating
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_json_object)
+
+
+def _parse_json(text: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _record_problem(record: Any) -> str | None:
+    if isinstance(record, _RepeatedKeys):
+        keys = [key for key, _ in record.pairs]
+        return f"the key {max(record, key=keys.count)!r} is given twice. Keep one."
+    if not isinstance(record, dict):
+        return 'not an object such as {"image": "a.jpg", "value": 4.2}.'
+    return None
+
+
+def _json_records(document: Any, value_column: str | None) -> list[Any]:
+    """Return the records of a list, one object, named lists, or an object keyed by file name.
+
+    `value_column` is the column for the last of these where its values are not objects. Without it,
+    an object is always one record.
+    """
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    fields = {field_of(key): key for key, value in document.items() if not _holds_records(value)}
+    if value_column is None or fields.keys() & {"image", "value", "state"}:
+        return [document]
+    lists = {
+        key: value for key, value in document.items() if _holds_records(value) and "." not in key
+    }
+    if len(lists) == 1 or lists.keys() & {"train", "test"}:
+        shared = {key: document[key] for field, key in fields.items() if field and field != "id"}
+        by_split = lists.keys() & {"train", "test"}
+        return [
+            _with_defaults({**shared, **({"split": key} if by_split else {})}, record)
+            for key, listed in lists.items()
+            for record in _json_records(listed, value_column)
+        ]
+    pairs = document.pairs if isinstance(document, _RepeatedKeys) else document.items()
+    return [_keyed_record(key, record, value_column) for key, record in pairs]
+
+
+def _holds_records(value: Any) -> bool:
+    """Return whether this is a list of objects, or an object keyed by file name."""
+    if isinstance(value, dict):
+        return bool(value) and all("." in key for key in value)
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
+
+
+def _with_defaults(defaults: dict[str, Any], record: Any) -> Any:
+    return record if _record_problem(record) else defaults | record
+
+
+def _keyed_record(key: str, record: Any, value_column: str) -> Any:
+    if not isinstance(record, dict):
+        return {"image": key, value_column: record}
+    names_photo = any(field_of(name) == "image" for name in record)
+    return _with_defaults({"id" if names_photo else "image": key}, record)
+
+
+_LOADERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), _read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_workbook),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), _read_json),
     ".parquet": _read_parquet,
 }
-TABLE_SUFFIXES = frozenset(_READERS)
+TABLE_SUFFIXES = frozenset(_LOADERS)

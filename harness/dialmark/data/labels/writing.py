@@ -1,4 +1,4 @@
-"""Write CSV that is safe to open in a spreadsheet, and label files that read back the same."""
+"""Write label files that read back as the same samples."""
 
 import json
 from collections.abc import Sequence

@@ -1,13 +1,147 @@
-"""Turns a reply into an answer. It never sees the true value, the true state or the range.
+"""Turn a reply into an answer, without seeing the true value, the true state or the range.
 
-1. text.py drops thinking and markup.
+1. normalise.py drops thinking and markup.
 2. fields.py finds the result field. If there is none, the whole reply is read.
-3. quantities.py finds the numbers in it, or names.py the states, and joining.py the intervals.
-4. mentions.py weighs each by its context.py: the words around it, which vocabulary.py lists.
-5. choosing.py picks one, or says `ambiguous` or `no_answer`.
+3. numbers.py finds the quantities in it, or states.py the states.
+4. prose.py weighs each by the words around it, which vocabulary.py lists, and picks one.
 """
 
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dialmark.scoring import units
+from dialmark.scoring.parsing import fields
 from dialmark.scoring.parsing.answers import Answer, Status
-from dialmark.scoring.parsing.replies import parse_calls, parse_reply
+from dialmark.scoring.parsing.normalise import normalise_reply, without_thinking
+from dialmark.scoring.parsing.numbers import find_reading, unit_used
+from dialmark.scoring.parsing.prose import Strength, declines
+from dialmark.scoring.parsing.states import Names, find_state, instrument_type
+from dialmark.store.results import Call
 
 __all__ = ["Answer", "Status", "parse_calls", "parse_reply"]
+
+_UNIT = re.compile("[Uu](?i:nits?)")
+_TYPE = re.compile("[Tt](?i:ype)")
+_CONFIDENCE = re.compile(
+    r"""confidence(?:[_ ](?:level|score))?(?:\ is|\ of)?[>"':=\s(~]{1,12}(?:[a-z]{3,9}\ \()?
+    (\d*[.,]?\d+)\ ?(%|/\ ?10{1,2}\b)?""",
+    re.VERBOSE,
+)
+_PERCENT_SURE = re.compile(r"(?<![\d.])(\d{1,3}) ?(%) (?:sure|certain|confiden)")
+_SENTENCE_END = re.compile(r"(?<=[^\d\s])[.!?](?=\s|$)|[.!?](?=\s)|\n")
+_SECOND_THOUGHTS = re.compile(r"\b(?:wait|actually|however|but|let me)\b", re.IGNORECASE)
+
+
+def parse_reply(text: str, *, states: Names | None = (), unit: str | None = None) -> Answer:
+    """Parse one finished reply as a reading, or as one of `states` if there are any."""
+    return parse_calls([Call(text)], states=states, types=(), unit=unit)
+
+
+def parse_calls(
+    calls: Sequence[Call],
+    *,
+    states: Names | None = None,
+    types: tuple[str, ...] | None = None,
+    unit: str | None = None,
+) -> Answer:
+    """Parse a chain of replies. The last gives the reading or state, and the first the type.
+
+    With a label, `states` are the sample's (none for a gauge), `types` the dataset's and `unit` the
+    label's. Without one, leave all three out: a result field that holds no reading is then taken
+    for a state, and the type is in the reply's own words.
+    """
+    last = calls[-1]
+    text = normalise_reply(without_thinking(last.text))
+    if last.stop == "refusal":
+        answer = Answer("refused")
+    else:
+        answer = _answer(text, last.stop == "length", states, unit)
+    kind = None
+    if types != ():
+        kind = _type(
+            text if len(calls) == 1 else normalise_reply(without_thinking(calls[0].text)), types
+        )
+    confidence = _confidence(text)
+    if kind is None and confidence is None:
+        return answer
+    return Answer(
+        answer.status, answer.value, answer.unit, answer.state, kind, confidence, answer.unit_used
+    )
+
+
+def _answer(text: str, cut_off: bool, states: Names | None, unit: str | None) -> Answer:
+    field = fields.result_field(text, of_state=states != ())
+    if field is None:
+        return _from_cut_prose(text, states, unit) if cut_off else _from_prose(text, states, unit)
+    if cut_off and not field.closed:
+        return Answer("truncated")
+    content = field.text.strip()
+    if states:
+        return find_state(content, states, Strength.WEAK, in_field=True)
+    answer = find_reading(content, Strength.WEAK, unit, in_field=True)
+    if states is None and _is_a_state(content, answer, text):
+        return Answer("ok", state=" ".join(content.split()))
+    answer = _with_unit_from(field.siblings, answer)
+    if answer.unit_used is None:
+        return replace(answer, unit_used=unit_used(text, unit))
+    return answer
+
+
+def _is_a_state(content: str, answer: Answer, text: str) -> bool:
+    said_discrete = re.search(r"category\W{1,6}discrete", text, re.IGNORECASE)
+    if declines(content) or len(content) > 60 or answer.unit or answer.status == "ambiguous":
+        return False
+    return bool(said_discrete or answer.status == "no_answer" or content.lower().startswith("pos"))
+
+
+def _from_prose(
+    text: str, states: Names | None, unit: str | None, least: Strength = Strength.WEAK
+) -> Answer:
+    if states:
+        return find_state(fields.tags_as_labels(text), states, least, in_field=False)
+    return _with_unit_from(text, find_reading(fields.tags_as_labels(text), least, unit))
+
+
+def _from_cut_prose(text: str, states: Names | None, unit: str | None) -> Answer:
+    """Read only the finished sentences: small models state a reading and ramble on to the limit."""
+    end = max((match.end() for match in _SENTENCE_END.finditer(text)), default=0)
+    if not fields.has_tags(text) and not _SECOND_THOUGHTS.search(text, end):
+        answer = _from_prose(
+            text[:end], states, unit, Strength.POINTED if states else Strength.STATED
+        )
+        if answer.status == "ok":
+            return answer
+    return Answer("truncated", unit_used=unit_used(text, unit))
+
+
+def _with_unit_from(siblings: str, answer: Answer) -> Answer:
+    """Give a reading that has no unit that of a "unit" field beside it."""
+    named = None if answer.unit else fields.side_field(siblings, _UNIT)
+    if not named or declines(named):
+        return answer
+    unit = named[: units.unit_at(named, 0)] or named
+    return replace(answer, unit=None if answer.value is None else unit, unit_used=unit)
+
+
+def _type(text: str, types: tuple[str, ...] | None) -> str | None:
+    field = fields.side_field(text, _TYPE)
+    if types is None and field:
+        return field
+    return instrument_type(text if field is None else field, types or ())
+
+
+def _confidence(text: str) -> float | None:
+    lowered = text.lower()
+    found = _CONFIDENCE.findall(lowered) or ("%" in text and _PERCENT_SURE.findall(lowered))
+    if not found:
+        return None
+    figures, out_of = found[-1]
+    number = float(figures.replace(",", "."))
+    if out_of == "%":
+        number /= 100
+    elif out_of:
+        number /= int(out_of[1:])
+    elif number > 10:  # between 1 and 10 the scale is anyone's guess
+        number /= 100
+    return number if number <= 1 else None

@@ -1,4 +1,4 @@
-"""Finds the parts of a reply that name themselves: tags, JSON keys, boxes and labelled lines."""
+"""Find the parts of a reply that name themselves: tags, JSON keys, boxes and labelled lines."""
 
 import re
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Field:
 
 
 def result_field(text: str, of_state: bool) -> Field | None:
-    """The last field that holds the answer. "state" and "position" do so only for switches."""
+    """Return the last field that holds the answer. "state" and "position" count for switches."""
     text = _ASIDE.sub("\n", f"\n{text}")
     openers = [match for match in _OPENER.finditer(text) if _is_result(match, of_state)]
     openers = [match for match in openers if not _is_nested(text, match)] or [
@@ -68,7 +68,7 @@ def _is_result(opener: re.Match[str], of_state: bool) -> bool:
 
 
 def _parent(text: str, opener: re.Match[str]) -> list[str]:
-    """The words of the JSON key whose object holds this one."""
+    """Return the words of the JSON key whose object holds this one."""
     if not opener["key"]:
         return []
     before = _EARLIER_ITEM.sub("", text[max(0, opener.start() - 400) : opener.start()])
@@ -77,7 +77,7 @@ def _parent(text: str, opener: re.Match[str]) -> list[str]:
 
 
 def _is_nested(text: str, opener: re.Match[str]) -> bool:
-    """As "value" is in {"converted": {"value": 75}}, but not in {"reading": {"value": 75}}."""
+    """Return whether a key is inside another thing, as in {"converted": {"value": 75}}."""
     return any(CUES.get(word) is not Cue.READING for word in _parent(text, opener))
 
 
@@ -105,14 +105,14 @@ def _opened_by(opener: re.Match[str], text: str) -> Field:
 
 
 def _unit_that_follows(after: str) -> str:
-    """A unit that was left outside the box or the tag, and ends the sentence."""
+    """Return a unit that was left outside the box or the tag, and ends the sentence."""
     start = len(after) - len(after.lstrip(" "))
     end = units.unit_at(after, start)
     return f" {after[start:end]}" if end > start and after[end : end + 1] in ".\n" else ""
 
 
 def _rest_of_line(text: str, start: int) -> Field:
-    """Under a heading, or after a colon that ends the line, the answer is what comes below."""
+    """Return the rest of the line, or what comes below a heading or a colon that ends it."""
     rest = _TAG.split(text[start:], maxsplit=1)[0]
     line, newline, _ = rest.partition("\n")
     if not line.strip() or line.rstrip().endswith(":"):
@@ -122,7 +122,7 @@ def _rest_of_line(text: str, start: int) -> Field:
 
 
 def side_field(text: str, name: re.Pattern[str]) -> str | None:
-    """A short field beside the result, as a tag, a JSON key or a labelled line: the last one."""
+    """Return the last short field of this name, written as a tag, a JSON key or a labelled line."""
     value = None
     for match in name.finditer(text):
         start = match.start()
@@ -137,8 +137,8 @@ def has_tags(text: str) -> bool:
     return _TAG.search(text) is not None
 
 
-def prose(text: str) -> str:
-    """The reply's sentences: a tag becomes a label, so that <min>0</min> reads "min: 0"."""
+def tags_as_labels(text: str) -> str:
+    """Turn each tag into a label, so that <min>0</min> reads "min: 0"."""
     if "<" not in text:
         return text
     return _TAG.sub(

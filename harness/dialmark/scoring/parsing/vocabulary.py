@@ -151,38 +151,3 @@ NO_READING_AFTER = {
     "being": words("max maximum min minimum highest lowest nearest"),
     "pressure": words("gauge"),
 }
-
-GLOSSARY = {
-    word: english
-    for english, foreign in {
-        "answer": "答案 答え 回答 结果 結果",
-        "final": "最终 最終 最后",
-        "reading": "读数 讀數 示数 示值 数值 压力值 読み取り値 指示値 測定値 値 状态 측정값",
-        "reads": "显示 读取 读作",
-        "needle": "指针 指針 针 針 바늘 开关 旋钮",
-        "points to": "指向 指在 指示",
-        "is": "为 為 是 は 处于 位于 在 等于",
-        "about": "大约 约 約 大概 약",
-        "to": "到 至 から",
-        "and": "和 与 と",
-        "or": "或者 或 または",
-        "between": "介于",
-        "near": "接近 靠近",
-        "past": "超过 略高于 略低于 高于 低于 大于 小于",
-        "after": "之后 之前 以上 以下",
-        "range": "量程 范围 範囲 範圍 目盛 범위",
-        "mark": "刻度线 刻度",
-        "each": "每 分度值 1目盛",
-        "ticks": "个小格 小格 个刻度 格",
-        "maximum": "最大 满量程",
-        "minimum": "最小",
-        "accuracy": "精度 准确度 误差",
-        "confidence": "置信度",
-        "therefore": "因此 所以 综上 したがって",
-        "not": "不是 而非 没有 并非 不在 未",
-        "cannot read": "无法 不能 看不清 読み取れません できません",
-        "minus": "零下 负 マイナス",
-        "step": "第 步骤",
-    }.items()
-    for word in foreign.split()
-}

@@ -49,6 +49,7 @@ def disturb(
     rng: Random,
     subject: Subject | None = None,
 ) -> Image:
+    """Apply the named disturbances to an image, always in the same order."""
     for name in sorted(set(conditions) - {NORMAL}, key=CONDITIONS.index):
         image = DISTURBANCES[name](image, severity, rng, subject)
         if name in VIEWPOINTS:

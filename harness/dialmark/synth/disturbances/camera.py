@@ -6,8 +6,8 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageFilter, ImageStat
 
-from dialmark.synth.disturbances.subject import Subject, graded, size_of
-from dialmark.synth.textures import grainy
+from dialmark.synth.disturbances.subject import Subject, by_severity, size_of
+from dialmark.synth.drawing.textures import grainy
 
 _LEVELS = np.linspace(0, 1, 256)
 
@@ -15,7 +15,7 @@ _LEVELS = np.linspace(0, 1, 256)
 def low_light(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    gain = graded(severity, 0.55, 0.36, 0.22) * rng.uniform(0.9, 1.1)
+    gain = by_severity(severity, 0.55, 0.36, 0.22) * rng.uniform(0.9, 1.1)
     # A photo that is dark already loses less, or nothing would be left of it.
     gain **= min(1, _brightness(image) / 0.35)
     warmth = rng.uniform(-0.14, 0.14)
@@ -26,10 +26,10 @@ def low_light(
 def high_exposure(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    power = graded(severity, 1.8, 2.6, 3.6) * rng.uniform(0.92, 1.08)
+    power = by_severity(severity, 1.8, 2.6, 3.6) * rng.uniform(0.92, 1.08)
     power **= min(1, (1 - _brightness(image)) / 0.35)
     # Highlights flatten but never clip, so a pale pointer stays apart from a white face.
-    flare = graded(severity, 0.04, 0.1, 0.17)
+    flare = by_severity(severity, 0.04, 0.1, 0.17)
     curve = flare + (1 - flare) * (0.85 * (1 - (1 - _LEVELS) ** power) + 0.15 * _LEVELS)
     return _mapped(image, [curve] * 3)
 
@@ -37,8 +37,8 @@ def high_exposure(
 def blur(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    """Missed focus, or a shaken camera."""
-    radius = size_of(image, subject) * graded(severity, 0.0035, 0.0055, 0.0078)
+    """Blur the photo as missed focus or a shaken camera would."""
+    radius = size_of(image, subject) * by_severity(severity, 0.0035, 0.0055, 0.0078)
     x, y = rng.choice([(1, 1), (1, 1), (1.25, 0.4), (0.4, 1.25)])
     return image.filter(ImageFilter.GaussianBlur((x * radius, y * radius)))
 
@@ -46,20 +46,22 @@ def blur(
 def noise(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    return grainy(image, rng, round(graded(severity, 10, 18, 28) * _hardiness(image, subject)))
+    return grainy(
+        image, rng, round(by_severity(severity, 10, 18, 28) * _size_factor(image, subject))
+    )
 
 
 def jpeg_loss(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    quality = (graded(severity, 24, 13, 7) + rng.randint(0, 2)) / _hardiness(image, subject)
+    quality = (by_severity(severity, 24, 13, 7) + rng.randint(0, 2)) / _size_factor(image, subject)
     file = BytesIO()
     image.save(file, "JPEG", quality=round(quality))
     return Image.open(file).convert("RGB")
 
 
-def _hardiness(image: Image.Image, subject: Subject | None) -> float:
-    """Below 1 for a small instrument, whose print is only a few pixels high."""
+def _size_factor(image: Image.Image, subject: Subject | None) -> float:
+    """Return a factor below 1 for a small instrument, whose print is only a few pixels high."""
     return min(1, max(0.35, size_of(image, subject) / 280))
 
 

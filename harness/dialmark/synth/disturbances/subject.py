@@ -6,13 +6,13 @@ from random import Random
 from PIL.Image import Image
 
 from dialmark.data.samples import Box
-from dialmark.synth.shapes import Outline, Point
-from dialmark.synth.textures import Size
+from dialmark.synth.drawing.shapes import Outline, Point
+from dialmark.synth.drawing.textures import Size
 
 
 @dataclass(frozen=True)
 class Subject:
-    """Known for rendered photos only. In any other, the answer may be in any pixel."""
+    """Where a rendered instrument is. In a user's photo, the answer may be in any pixel."""
 
     box: Box
     answer: tuple[Outline, ...]  # the pointer or handle, and the print that it is read against
@@ -24,16 +24,17 @@ def box_of(image: Image, subject: Subject | None) -> Box:
 
 
 def size_of(image: Image, subject: Subject | None) -> float:
-    """The instrument's size in pixels, taken to be half the photo's where it isn't known."""
+    """Return the instrument's size in pixels, or half the photo's where it isn't known."""
     left, top, right, bottom = box_of(image, subject)
     return ((right - left) * (bottom - top)) ** 0.5 if subject else min(image.size) / 2
 
 
-def somewhere(rng: Random, box: Box, margin: float = 0.15) -> Point:
+def random_point(rng: Random, box: Box, margin: float = 0.15) -> Point:
     left, top, right, bottom = box
     x, y = rng.uniform(margin, 1 - margin), rng.uniform(margin, 1 - margin)
     return left + x * (right - left), top + y * (bottom - top)
 
 
-def graded(severity: int, *levels: float) -> float:
-    return levels[severity - 1]
+def by_severity(severity: int, *values: float) -> float:
+    """Pick the first, second or third value for severity 1, 2 or 3."""
+    return values[severity - 1]

@@ -10,11 +10,11 @@ from random import Random
 import numpy as np
 from PIL import Image, ImageFilter
 
-from dialmark.synth.canvas import outline_mask
-from dialmark.synth.disturbances.subject import Subject, box_of, graded, size_of, somewhere
-from dialmark.synth.materials import Colour, varied
-from dialmark.synth.shapes import Outline, Point, polar, spoke, strand
-from dialmark.synth.textures import Field, Size, clouds, to_image
+from dialmark.synth.disturbances.subject import Subject, box_of, by_severity, random_point, size_of
+from dialmark.synth.drawing.canvas import outline_mask
+from dialmark.synth.drawing.materials import Colour, varied
+from dialmark.synth.drawing.shapes import Outline, Point, polar, spoke, strand
+from dialmark.synth.drawing.textures import Field, Size, clouds, to_image
 
 _MOST_OPAQUE = 0.62  # over anything that may be the answer
 
@@ -22,11 +22,11 @@ _MOST_OPAQUE = 0.62  # over anything that may be the answer
 def mirror_reflection(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    """A window or a row of strip lights, mirrored in the glass."""
+    """Mirror a window or a row of strip lights in the glass."""
     size = size_of(image, subject) * (1 if subject else 1.6)
-    centre = somewhere(rng, box_of(image, subject), 0.3)
+    centre = random_point(rng, box_of(image, subject), 0.3)
     angle, panes = rng.uniform(0, 180), rng.randint(1, 3)
-    width = size * graded(severity, 0.2, 0.32, 0.45) / panes
+    width = size * by_severity(severity, 0.2, 0.32, 0.45) / panes
     length = size * rng.uniform(0.25, 0.42)
     lights = [
         spoke(-length, length, angle, width)
@@ -39,7 +39,7 @@ def mirror_reflection(
     sharp = _field(outline_mask(small, shapes, blur=rng.uniform(0.006, 0.02) * size / shrink))
     halo = _field(outline_mask(small, shapes, blur=0.15 * size / shrink))
     glare = np.minimum((0.75 * sharp + 0.6 * halo) * (1 + 0.3 * clouds(rng, small, 4)), 1)
-    opacity = glare * graded(severity, 0.4, 0.52, _MOST_OPAQUE)
+    opacity = glare * by_severity(severity, 0.4, 0.52, _MOST_OPAQUE)
     opacity *= _within(subject, small, shrink, 0.98)
     return _covered(image, (246, 250, 255), to_image(opacity, image.size))
 
@@ -47,11 +47,13 @@ def mirror_reflection(
 def mirror_pollution(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    """A film of dust, oil or rust, with splashes."""
+    """Add a film of dust, oil or rust, with splashes."""
     small, shrink = _reduced(image, 240)
-    film = clouds(rng, small, 5, octaves=4) + graded(severity, -0.1, 0.1, 0.3)
-    splashes = clouds(rng, small, 60) + 0.4 * film - graded(severity, 1.1, 1.05, 1)
-    dirt = np.maximum(film, 8 * splashes).clip(0, 1) * graded(severity, 0.45, 0.55, _MOST_OPAQUE)
+    film = clouds(rng, small, 5, octaves=4) + by_severity(severity, -0.1, 0.1, 0.3)
+    splashes = clouds(rng, small, 60) + 0.4 * film - by_severity(severity, 1.1, 1.05, 1)
+    dirt = np.maximum(film, 8 * splashes).clip(0, 1) * by_severity(
+        severity, 0.45, 0.55, _MOST_OPAQUE
+    )
     dirt *= 0.3 + 0.7 * _within(subject, small, shrink, 1.05)
     colour = rng.choice([(104, 82, 54), (70, 62, 52), (150, 138, 116), (128, 80, 42)])
     return _covered(image, varied(rng, colour), to_image(dirt, image.size))
@@ -63,8 +65,8 @@ def scratches(
     size, box = size_of(image, subject), box_of(image, subject)
     grain = rng.uniform(0, 180)
     marks = []
-    for _ in range(round(graded(severity, 16, 36, 70))):
-        middle = somewhere(rng, box, 0.26 if subject else 0.05)
+    for _ in range(round(by_severity(severity, 16, 36, 70))):
+        middle = random_point(rng, box, 0.26 if subject else 0.05)
         angle = rng.choice([rng.gauss(grain, 10), rng.uniform(0, 180)])
         length, width = size * rng.uniform(0.03, 0.18), size * rng.uniform(0.0012, 0.004)
         marks.append(_crossing(rng, middle, angle, length, width, bow=0.05))
@@ -76,12 +78,12 @@ def scratches(
 def occlusion(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    """Cables and bars between the camera and the instrument."""
+    """Put cables and bars between the camera and the instrument."""
     size, box = size_of(image, subject), box_of(image, subject)
 
     def obstacle() -> Outline:
-        width = size * graded(severity, 0.06, 0.08, 0.1) * rng.uniform(0.7, 1.3)
-        middle = somewhere(rng, box, 0.1 if subject else 0.3)
+        width = size * by_severity(severity, 0.06, 0.08, 0.1) * rng.uniform(0.7, 1.3)
+        middle = random_point(rng, box, 0.1 if subject else 0.3)
         return _crossing(rng, middle, rng.uniform(0, 180), 1.3 * max(image.size), width, bow=0.3)
 
     clear = _clear_of_answer(image, subject, obstacle, severity)
@@ -101,12 +103,12 @@ def occlusion(
 def missing_part_info(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    """Print that has worn away in patches."""
+    """Wear the print away in patches."""
     small, shrink = _reduced(image, 160)
     thumbnail = image.resize(small, Image.Resampling.BOX)
     # Narrow print drops out of a median, which leaves the colour of the face beneath it.
     bare = thumbnail.reduce(3).filter(ImageFilter.MedianFilter(5))
-    wear = 5 * (clouds(rng, small, 7, octaves=3) + graded(severity, -0.2, 0.05, 0.3))
+    wear = 5 * (clouds(rng, small, 7, octaves=3) + by_severity(severity, -0.2, 0.05, 0.3))
     if subject:
         kept = outline_mask(small, [outline / shrink for outline in subject.answer], blur=1)
         wear = wear.clip(0, 1) * _within(subject, small, shrink, 0.8) * (1 - 2.5 * _field(kept))
@@ -117,7 +119,7 @@ def missing_part_info(
 
 
 def _within(subject: Subject | None, size: Size, shrink: float, reach: float) -> Field:
-    """1 on the instrument, falling to 0 at `reach` of the way from its centre to its box."""
+    """Return a field that is 1 on the instrument, and 0 from `reach` of the way to its box."""
     if subject is None:
         return np.ones(size[::-1], np.float32)
     left, top, right, bottom = (edge / shrink for edge in subject.box)
@@ -129,7 +131,7 @@ def _within(subject: Subject | None, size: Size, shrink: float, reach: float) ->
 def _clear_of_answer(
     image: Image.Image, subject: Subject | None, propose: Callable[[], Outline], count: int
 ) -> list[Outline]:
-    """Up to `count` proposed outlines that leave the answer in view."""
+    """Return up to `count` of the proposed outlines that leave the answer in view."""
     if subject is None:
         return []
     small, shrink = _reduced(image, 96)
@@ -147,7 +149,7 @@ def _clear_of_answer(
 def _crossing(
     rng: Random, middle: Point, angle: float, reach: float, width: float, bow: float
 ) -> Outline:
-    """A curve through a point. It bends, so that it can't pass for a pointer or lie along one."""
+    """Return a curve through a point. It bends, so that it can't pass for a pointer or hide one."""
     (x, y), (dx, dy) = middle, polar(reach, angle)
     bow_x, bow_y = polar(reach * rng.choice([-1, 1]) * rng.uniform(bow / 3, bow), angle + 90)
     start, end = (x - dx + bow_x, y - dy + bow_y), (x + dx + bow_x, y + dy + bow_y)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from dialmark.synth.canvas import outline_mask
-from dialmark.synth.disturbances.subject import Subject, box_of, graded
-from dialmark.synth.shapes import Outline, rectangle
+from dialmark.synth.disturbances.subject import Subject, box_of, by_severity
+from dialmark.synth.drawing.canvas import outline_mask
+from dialmark.synth.drawing.shapes import Outline, rectangle
 
 Matrix = NDArray[np.float64]
 
@@ -17,7 +17,7 @@ Matrix = NDArray[np.float64]
 def tilted(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
-    tilt = math.radians(graded(severity, 22, 34, 45) + rng.uniform(-3, 3))
+    tilt = math.radians(by_severity(severity, 22, 34, 45) + rng.uniform(-3, 3))
     distance = 1.7 * max(image.size)
     slant = np.array([(math.cos(tilt), 0, 0), (0, 1, 0), (math.sin(tilt) / distance, 0, 1)])
     axis = rng.choice([0, 0, 90, 180, 180, 270]) + rng.uniform(-25, 25)
@@ -28,7 +28,7 @@ def rotation(
     image: Image.Image, severity: int, rng: Random, subject: Subject | None = None
 ) -> Image.Image:
     # Well short of 45°, so that up, down, left and right still mean the same on a switch.
-    angle = graded(severity, 9, 18, 28) + rng.uniform(-3, 3)
+    angle = by_severity(severity, 9, 18, 28) + rng.uniform(-3, 3)
     return _seen_through(image, _turn(rng.choice([-1, 1]) * angle), subject)
 
 

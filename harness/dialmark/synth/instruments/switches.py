@@ -5,11 +5,8 @@ from random import Random
 
 import numpy as np
 
-from dialmark.synth.canvas import Canvas, bevel, ridge
-from dialmark.synth.faces import escutcheon
-from dialmark.synth.fittings import block, corner_screws, nameplate, screw, wall_of
-from dialmark.synth.labels import State, state_at
-from dialmark.synth.materials import (
+from dialmark.synth.drawing.canvas import Canvas, bevel, ridge
+from dialmark.synth.drawing.materials import (
     BAKELITE,
     BLACK,
     BLUE,
@@ -27,7 +24,10 @@ from dialmark.synth.materials import (
     ink_on,
     shaded,
 )
-from dialmark.synth.shapes import band, disc, polar, rectangle, rounded, spoke, upright
+from dialmark.synth.drawing.shapes import band, disc, polar, rectangle, rounded, spoke, upright
+from dialmark.synth.instruments.faces import legend_plate
+from dialmark.synth.instruments.fittings import block, corner_screws, nameplate, screw, side_wall
+from dialmark.synth.instruments.labels import SwitchLabel, state_at
 
 _ON_OFF = (("ON", "I", "1"), ("OFF", "O", "0"))
 _MANUAL, _AUTO = ("MANUAL", "MAN", "HAND"), ("AUTO", "AUTOMATIC")
@@ -54,13 +54,13 @@ _LOADS = ["PUMP", "FAN", "HEATER", "CONVEYOR", "MIXER", "COMPRESSOR", "FEEDER", 
 _LENSES = [(255, 44, 30), (30, 240, 100), (255, 170, 20), (50, 130, 255)]
 
 
-def toggle(canvas: Canvas, rng: Random, share: float) -> State:
+def toggle(canvas: Canvas, rng: Random, share: float) -> SwitchLabel:
     # Either legend may be at either end, so the lever's direction alone says nothing.
     state = state_at("toggle", rng.choice(_TWO_WAY), share)
     first = rng.choice([0, 0, 0, 180, 90, 270])
     sideways = first % 180 != 0
-    face = escutcheon(canvas, rng, *((1.15, 0.6) if sideways else (0.62, 1.0)))
-    nameplate(canvas.at(0, -0.8 if sideways else -1.18), rng, _load(rng))
+    face = legend_plate(canvas, rng, *((1.15, 0.6) if sideways else (0.62, 1.0)))
+    nameplate(canvas.at(0, -0.8 if sideways else -1.18), rng, _load_name(rng))
     for side, names in enumerate(state.states):
         place = canvas.at(*polar(0.88 if sideways else 0.82, first + 180 * side))
         place.text(
@@ -85,11 +85,11 @@ def toggle(canvas: Canvas, rng: Random, share: float) -> State:
     return state
 
 
-def selector(canvas: Canvas, rng: Random, share: float) -> State:
+def selector(canvas: Canvas, rng: Random, share: float) -> SwitchLabel:
     state = state_at("selector", rng.choice(_ROTARY), share)
-    face = escutcheon(canvas, rng, 1.1, 1.05)
+    face = legend_plate(canvas, rng, 1.1, 1.05)
     corner_screws(canvas, rng, 0.97, 0.92, 0.05)
-    face.write(canvas.at(0, 0.86), _load(rng), 0.1)
+    face.write(canvas.at(0, 0.86), _load_name(rng), 0.1)
     count = len(state.states)
     pitch = {2: 90, 3: rng.choice([48, 60]), 4: 45}[count]
     angles = [pitch * (position - (count - 1) / 2) for position in range(count)]
@@ -99,7 +99,7 @@ def selector(canvas: Canvas, rng: Random, share: float) -> State:
         place = pivot.at(*polar(0.86, angle))
         place.text(names[0], 0.14, face.ink, face.typeface, fit=0.5, protect=True)
 
-    wall_of(pivot, BAKELITE, (0.5, 0.5), 0.5, 0.08)
+    side_wall(pivot, BAKELITE, (0.5, 0.5), 0.5, 0.08)
     pivot.round(rng.choice([CHROME, BAKELITE]), 0.52, ridge(0.1))
     material = rng.choice([BAKELITE, BAKELITE, RUBBER, Material(RED, 0.5)])
     pivot.round(material, 0.42, bevel(0.08))
@@ -112,10 +112,10 @@ def selector(canvas: Canvas, rng: Random, share: float) -> State:
     return state
 
 
-def rocker(canvas: Canvas, rng: Random, share: float) -> State:
-    """The end that lies flat is the state. The other stands up and shows its side."""
+def rocker(canvas: Canvas, rng: Random, share: float) -> SwitchLabel:
+    """Draw a rocker switch. The end that lies flat is the state, and the other stands up."""
     state = state_at("rocker", _ON_OFF, share)
-    nameplate(canvas.at(0, -1.14), rng, _load(rng))
+    nameplate(canvas.at(0, -1.14), rng, _load_name(rng))
     canvas = replace(canvas, lean=(rng.choice([-1, 1]) * rng.uniform(0.35, 0.5), 0))
     block(canvas, rng.choice([BAKELITE, RUBBER, GREY_PLASTIC]), 0.62, 0.88, 0.07, 0.06, 0.06)
     canvas.fill((8, 8, 9), rounded(0.48, 0.74, 0.03))
@@ -149,8 +149,8 @@ def rocker(canvas: Canvas, rng: Random, share: float) -> State:
     return state
 
 
-def breaker(canvas: Canvas, rng: Random, share: float) -> State:
-    """A miniature circuit breaker on its rail."""
+def breaker(canvas: Canvas, rng: Random, share: float) -> SwitchLabel:
+    """Draw a miniature circuit breaker on its rail."""
     state = state_at("breaker", ((*_ON_OFF[0], "CLOSED"), (*_ON_OFF[1], "OPEN")), share)
     poles, body = rng.randint(1, 3), rng.choice([IVORY, Material((214, 216, 216), 0.2)])
     rating = f"{rng.choice('BCD')}{rng.choice([6, 10, 16, 20, 32, 63])}"
@@ -167,7 +167,7 @@ def breaker(canvas: Canvas, rng: Random, share: float) -> State:
             terminal = canvas.raised(-0.12).at(x, y)
             terminal.fill((34, 34, 34), disc(0.135))
             screw(terminal, rng, 0.1)
-    wall_of(canvas, body, (half * poles, 0.72), 0.03, 0.12)
+    side_wall(canvas, body, (half * poles, 0.72), 0.03, 0.12)
     up = -1 if state.index == 0 else 1
     for x in centres:
         pole = canvas.at(x)
@@ -187,17 +187,17 @@ def breaker(canvas: Canvas, rng: Random, share: float) -> State:
     return state
 
 
-def indicator(canvas: Canvas, rng: Random, share: float) -> State:
+def indicator(canvas: Canvas, rng: Random, share: float) -> SwitchLabel:
     state = state_at(
         "indicator",
         (("ON", "LIT", "ILLUMINATED"), ("OFF", "UNLIT", "NOT LIT", "NOT ILLUMINATED")),
         share,
     )
-    nameplate(canvas.at(0, -0.85), rng, _load(rng))
+    nameplate(canvas.at(0, -0.85), rng, _load_name(rng))
     colour: Colour = rng.choice(_LENSES)
     lit = state.index == 0
     collar = rng.choice([CHROME, BAKELITE, STEEL])
-    wall_of(canvas, collar, (0.55, 0.55), 0.55, 0.2)
+    side_wall(canvas, collar, (0.55, 0.55), 0.55, 0.2)
     canvas.round(collar, 0.56, ridge(0.13))
     if lit:
         canvas.fill(colour, disc(0.56), opacity=0.6, blur=0.2)
@@ -211,5 +211,5 @@ def indicator(canvas: Canvas, rng: Random, share: float) -> State:
     return state
 
 
-def _load(rng: Random) -> str:
+def _load_name(rng: Random) -> str:
     return f"{rng.choice(_LOADS)} {rng.randint(1, 9)}{rng.randint(1, 9)}"

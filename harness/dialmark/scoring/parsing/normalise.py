@@ -1,10 +1,8 @@
-"""Brings a reply into plain text: no thinking, Markdown, LaTeX or look-alike characters."""
+"""Bring a reply into plain text, without thinking, Markdown, LaTeX or look-alike characters."""
 
 import html
 import re
 import unicodedata
-
-from dialmark.scoring.parsing.vocabulary import GLOSSARY
 
 _THINKING = re.compile(r"[<\[◁](/?)(?:think|thinking|thought)[>\]▷]", re.IGNORECASE)
 _LOOK_ALIKES = (
@@ -48,9 +46,44 @@ _REPLACEMENTS = {
 _SPLIT_NUMBER = re.compile(r" ?(\d++)\. (\d[^.\n]*+\.?)")
 _RULE = re.compile(r"[ |:-]*--[ |:-]*")
 
+_CJK_TO_ENGLISH = {
+    word: english
+    for english, foreign in {
+        "answer": "答案 答え 回答 结果 結果",
+        "final": "最终 最終 最后",
+        "reading": "读数 讀數 示数 示值 数值 压力值 読み取り値 指示値 測定値 値 状态 측정값",
+        "reads": "显示 读取 读作",
+        "needle": "指针 指針 针 針 바늘 开关 旋钮",
+        "points to": "指向 指在 指示",
+        "is": "为 為 是 は 处于 位于 在 等于",
+        "about": "大约 约 約 大概 약",
+        "to": "到 至 から",
+        "and": "和 与 と",
+        "or": "或者 或 または",
+        "between": "介于",
+        "near": "接近 靠近",
+        "past": "超过 略高于 略低于 高于 低于 大于 小于",
+        "after": "之后 之前 以上 以下",
+        "range": "量程 范围 範囲 範圍 目盛 범위",
+        "mark": "刻度线 刻度",
+        "each": "每 分度值 1目盛",
+        "ticks": "个小格 小格 个刻度 格",
+        "maximum": "最大 满量程",
+        "minimum": "最小",
+        "accuracy": "精度 准确度 误差",
+        "confidence": "置信度",
+        "therefore": "因此 所以 综上 したがって",
+        "not": "不是 而非 没有 并非 不在 未",
+        "cannot read": "无法 不能 看不清 読み取れません できません",
+        "minus": "零下 负 マイナス",
+        "step": "第 步骤",
+    }.items()
+    for word in foreign.split()
+}
+
 
 def without_thinking(text: str) -> str:
-    """An unclosed block hides the rest; a stray closing tag hides all that came before it."""
+    """Drop thinking. An unclosed block takes the rest, and a stray closing tag all before it."""
     kept, start, thinking = [], 0, False
     for tag in _THINKING.finditer(text):
         if not tag[1] and not thinking:
@@ -61,7 +94,8 @@ def without_thinking(text: str) -> str:
     return "".join(kept if thinking else [*kept, text[start:]])
 
 
-def plain(text: str) -> str:
+def normalise_reply(text: str) -> str:
+    """Return the reply without markup, and with one spelling for each sign."""
     if "\x1b" in text:
         text = _TERMINAL_CODE.sub("", text)
     if "&" in text:
@@ -71,7 +105,7 @@ def plain(text: str) -> str:
         text = _LOOK_ALIKE.sub(lambda sign: _LOOK_ALIKES[sign[0]], _POWER.sub(r"^\g<0>", text))
         text = unicodedata.normalize("NFKC", text).replace("\u2044", "/").replace("\u2212", "-")
         if re.search(_CJK, text):
-            text = _gloss(text)
+            text = _translate_cjk(text)
     if "\\" in text:
         text = _without_latex(text)
     text = text.replace("**", "")
@@ -86,10 +120,10 @@ def plain(text: str) -> str:
     return (_tables_as_lines(text) if "|" in text else text).strip()
 
 
-def _gloss(text: str) -> str:
-    """Chinese and Japanese have no spaces to find words by, so the known ones become English."""
-    words = "|".join(sorted(GLOSSARY, key=len, reverse=True))
-    text = re.sub(words, lambda word: f" {GLOSSARY[word[0]]} ", text)
+def _translate_cjk(text: str) -> str:
+    """Put known Chinese, Japanese and Korean words into English, with spaces to find them by."""
+    words = "|".join(sorted(_CJK_TO_ENGLISH, key=len, reverse=True))
+    text = re.sub(words, lambda word: f" {_CJK_TO_ENGLISH[word[0]]} ", text)
     return re.sub(" +", " ", re.sub(f"{_CJK}+", r" \g<0> ", text))
 
 
@@ -101,7 +135,7 @@ def _without_latex(text: str) -> str:
 
 
 def _tables_as_lines(text: str) -> str:
-    """Cells become "heading: cell" lines, and rows of a two-way table "first cell: the others"."""
+    """Rewrite Markdown tables as "heading: cell" lines, or as "first cell: the others"."""
     lines: list[str] = []
     headings: list[str] = []
     rows = text.split("\n")

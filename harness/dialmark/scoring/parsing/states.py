@@ -1,16 +1,20 @@
-"""Finds a switch's state, and an instrument's type, by their names."""
+"""Find a switch's state, and an instrument's type, by their names."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from dialmark.scoring.parsing.answers import Answer
-from dialmark.scoring.parsing.choosing import choose, declines
-from dialmark.scoring.parsing.joining import joined
-from dialmark.scoring.parsing.mentions import Mention, Strength, claims
-from dialmark.scoring.parsing.numbers import in_figures
-from dialmark.scoring.parsing.quantities import is_no_reading
-from dialmark.scoring.parsing.text import plain
+from dialmark.scoring.parsing.normalise import normalise_reply
+from dialmark.scoring.parsing.numbers import in_figures, is_no_reading
+from dialmark.scoring.parsing.prose import (
+    Mention,
+    Strength,
+    choose,
+    declines,
+    find_claims,
+    join_mentions,
+)
 
 Names = tuple[tuple[str, ...], ...]  # for each thing its names, the one to report first
 
@@ -53,8 +57,8 @@ _NEGATED = re.compile(r"(?:\bnot|n't|\bnor|\bneither|than|instead of)(?: an?| th
 _FINALLY = re.compile(r"\W*(?:so|therefore|thus|actually|(?:final )?answer)\b", re.I)
 
 
-def _key(name: str) -> str:
-    """A name without its case, spacing and punctuation, but for signs and marks inside numbers."""
+def _name_key(name: str) -> str:
+    """Drop a name's case, spacing and punctuation, but keep signs and marks inside numbers."""
     name = name.casefold()
     if name.isalpha():
         return name
@@ -62,24 +66,24 @@ def _key(name: str) -> str:
 
 
 def _spelling(key: str) -> str:
-    """Any spacing or punctuation may part a name's letters, but not its numbers."""
+    """Return a pattern in which spacing or punctuation may part the letters, but not numbers."""
     return "[-_ ./&+()]{0,3}".join(map(re.escape, re.findall(r"[-+]?\d[-./\d]*|.", key)))
 
 
 @lru_cache(maxsize=4096)
-def _finder(things: Names) -> tuple[re.Pattern[str], Callable[[str], str | None]]:
-    """A pattern for the names as whole words, the longest first, and what each match stands for."""
-    exact = {plain(name) or name: names[0] for names in things[::-1] for name in names}
-    by_key = {_key(name): thing for name, thing in exact.items()}
+def _name_matcher(things: Names) -> tuple[re.Pattern[str], Callable[[str], str | None]]:
+    """Return a pattern for the names as whole words, and a function from a match to its meaning."""
+    exact = {normalise_reply(name) or name: names[0] for names in things[::-1] for name in names}
+    by_key = {_name_key(name): thing for name, thing in exact.items()}
     spellings = "|".join(map(_spelling, sorted(filter(None, by_key), key=len, reverse=True)))
     before = rf"(?<!{_LETTER})(?<!\d[.,])(?<!{_LETTER}')"
     after = rf"(?!{_LETTER}|[.,]\d|'[a-z]{{1,2}}\b)"
     pattern = re.compile(f"{before}(?:{spellings or '(?!)'}){after}", re.IGNORECASE)
-    return pattern, lambda written: exact.get(written) or by_key.get(_key(written))
+    return pattern, lambda written: exact.get(written) or by_key.get(_name_key(written))
 
 
-def _states(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
-    pattern, meaning = _finder(states)
+def _state_mentions(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
+    pattern, meaning = _name_matcher(states)
     end = 0
     for match in pattern.finditer(text):
         lead = text[max(end, match.start() - 2) : match.start()]
@@ -95,15 +99,16 @@ def _states(text: str, states: Names, in_field: bool) -> Iterator[Mention]:
             yield Mention(start, end, [found], dismissed=dismissed, stands_out=stands_out)
 
 
-def state(text: str, states: Names, least: Strength, in_field: bool) -> Answer:
-    if exact := _finder(states)[1](text.strip()):
+def find_state(text: str, states: Names, least: Strength, in_field: bool) -> Answer:
+    """Return the one of `states` that the text gives. `least` is how firm a claim must be."""
+    if exact := _name_matcher(states)[1](text.strip()):
         return Answer("ok", state=exact)
     if any(names[0].isdigit() for names in states):
         text = in_figures(text)
-    mentions = joined(text, _states(text, states, in_field or text.count(" ") < 2))
+    mentions = join_mentions(text, _state_mentions(text, states, in_field or text.count(" ") < 2))
     for mention in mentions:
         mention.dismissed |= mention.is_open and bool(_KIND_OF_SWITCH.match(text, mention.end))
-    chosen = choose(text, claims(text, mentions), least)
+    chosen = choose(text, find_claims(text, mentions), least)
     if not isinstance(chosen, str):
         return Answer("ok", state=str(chosen.values[0]))
     if chosen == "no_answer" and in_field and not declines(text):
@@ -113,7 +118,7 @@ def state(text: str, states: Names, least: Strength, in_field: bool) -> Answer:
 
 @lru_cache(maxsize=64)
 def _type_names(labelled: tuple[str, ...]) -> Names:
-    """The labelled types with their other names, and the common types that no label has."""
+    """Return the labelled types with their other names, then the common types that no label has."""
     things, unused = [], list(_TYPES)
     for label in labelled:
         short = _GENERIC.sub("", label.casefold().replace("_", " "))
@@ -126,8 +131,8 @@ def _type_names(labelled: tuple[str, ...]) -> Names:
 
 @lru_cache(maxsize=256)  # a type field holds the same few words again and again
 def instrument_type(text: str, labelled: tuple[str, ...]) -> str | None:
-    """Of several types, the one that is concluded on, else the only one in the first sentence."""
-    pattern, meaning = _finder(_type_names(labelled))
+    """Return the type that the text concludes on, else the one that it names first and alone."""
+    pattern, meaning = _name_matcher(_type_names(labelled))
     named: set[str | None] = set()
     for sentence in text.replace(". ", "\n").split("\n"):
         if named and not _FINALLY.match(sentence):

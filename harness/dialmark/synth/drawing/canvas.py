@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from dialmark.data.samples import Box
-from dialmark.synth.lettering import CAPITAL_HEIGHT, PLAIN, Typeface, text_mask
-from dialmark.synth.materials import BLACK, SPHERE_SIDE, Colour, Lighting, Material
-from dialmark.synth.shapes import Outline, Point, rectangle, rounded
-from dialmark.synth.textures import Field
+from dialmark.synth.drawing.lettering import CAPITAL_HEIGHT, PLAIN, Typeface, text_mask
+from dialmark.synth.drawing.materials import BLACK, SPHERE_SIDE, Colour, Lighting, Material
+from dialmark.synth.drawing.shapes import Outline, Point, rectangle, rounded
+from dialmark.synth.drawing.textures import Field
 
 # A solid's cross-section: (distance from its edge, sine of the slope facing that edge).
 Profile = Sequence[Point]
 
 
 def bevel(width: float) -> Profile:
-    """An edge that rounds off to a flat top. As wide as the solid, it makes a dome or a pipe."""
+    """Return an edge that rounds off to a flat top. As wide as the solid, it makes a dome."""
     return (0, 0.96), (width, 0)
 
 
@@ -31,7 +31,7 @@ def ridge(width: float) -> Profile:
 def outline_mask(
     size: tuple[int, int], outlines: Sequence[Outline], opacity: float = 1, blur: float = 0
 ) -> Image.Image:
-    """Outlines in pixels as a smooth mask. Blurred ones are drawn small, which is much faster."""
+    """Turn outlines in pixels into a smooth mask. Blurred ones are drawn small, for speed."""
     shrink = max(1.0, blur / 1.3)
     small = (math.ceil(size[0] / shrink), math.ceil(size[1] / shrink))
     mask = Image.new("L", small)
@@ -49,6 +49,8 @@ def outline_mask(
 
 @dataclass(frozen=True)
 class Canvas:
+    """An image with a position, angle and scale to draw at."""
+
     image: Image.Image
     lighting: Lighting
     matrix: NDArray[np.float64] = field(default_factory=lambda: np.eye(3))  # to pixels
@@ -57,27 +59,30 @@ class Canvas:
 
     @property
     def unit(self) -> float:
+        """The length of one canvas unit in pixels."""
         return math.hypot(self.matrix[0, 0], self.matrix[1, 0])
 
     def at(self, x: float = 0, y: float = 0, angle: float = 0, scale: float = 1) -> "Canvas":
+        """Return a canvas on the same image whose origin is moved, turned and scaled."""
         cos, sin = scale * math.cos(math.radians(angle)), scale * math.sin(math.radians(angle))
         return replace(self, matrix=self.matrix @ ((cos, -sin, x), (sin, cos, y), (0, 0, 1)))
 
     def raised(self, height: float) -> "Canvas":
+        """Return a canvas for a plane this much nearer to the camera."""
         return self._shifted(self.lean, height)
 
     def pixels(self, outline: Outline) -> Outline:
         return outline @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
     def bounds(self, outline: Outline, margin: float = 0) -> Box:
-        """The part of the image that holds the outline; empty if none does."""
+        """Return the part of the image that holds the outline, which is empty if none does."""
         points = self.pixels(outline)
         (left, top), (right, bottom) = points.min(0) - margin, points.max(0) + margin + 1
         width, height = self.image.size
         return max(0, int(left)), max(0, int(top)), min(width, int(right)), min(height, int(bottom))
 
     def protect(self, outline: Outline) -> None:
-        """Mark a part that the answer is read from."""
+        """Mark a part that the answer is read from, so that no disturbance hides it."""
         self.answer.append(self.pixels(outline))
 
     def fill(self, colour: Colour, *outlines: Outline, opacity: float = 1, blur: float = 0) -> None:
@@ -102,7 +107,7 @@ class Canvas:
         fit: float = math.inf,
         protect: bool = False,
     ) -> None:
-        """Centred text with capitals of the given height, condensed to `fit` if it is wider."""
+        """Print centred text with capitals of this height, condensed to `fit` if it is wider."""
         mask = text_mask(typeface.font, text)
         half_x = min(typeface.width(text, height), fit) / 2
         half_y = mask.height * height / CAPITAL_HEIGHT / 2
@@ -137,7 +142,7 @@ class Canvas:
         *,
         hollow: bool = False,
     ) -> None:
-        """A lit rounded box; `hollow` leaves out all that lies inside the profile."""
+        """Draw a lit rounded box. `hollow` leaves out all that lies inside the profile."""
         width = profile[-1][0]
         corner = max(corner, width)
         box = self.bounds(rounded(half_width, half_height, corner), 1)
@@ -164,7 +169,7 @@ class Canvas:
         self.solid(material, radius, radius, radius, profile, hollow=hollow)
 
     def rod(self, material: Material, radius: float, half_length: float, profile: Profile) -> None:
-        """A lit bar along the y axis, with square ends."""
+        """Draw a lit bar along the y axis, with square ends."""
         box = self.bounds(rectangle(-radius, -half_length, radius, half_length), 1)
         x, y = self._grid(box)
         cover = np.minimum(radius - np.abs(x), half_length - np.abs(y))
@@ -176,14 +181,14 @@ class Canvas:
         self._paste(layer, box)
 
     def _grid(self, box: Box) -> tuple[Field, Field]:
-        """The coordinates of each pixel in the box, row by row."""
+        """Return the coordinates of each pixel in the box, row by row."""
         (xx, xy, x0), (yx, yy, y0), _ = np.linalg.inv(self.matrix).tolist()
         columns = np.arange(box[0], box[2], dtype=np.float32) + 0.5
         rows = np.arange(box[1], box[3], dtype=np.float32)[:, None] + 0.5
         return (columns * xx + x0 + rows * xy).ravel(), (columns * yx + y0 + rows * yy).ravel()
 
     def _lit(self, material: Material, x: Field, y: Field, cover: Field) -> NDArray[np.uint32]:
-        """Packed RGBA for normals (x, y), fading out where `cover` falls through zero."""
+        """Return packed RGBA for the normals (x, y), fading out where `cover` falls below zero."""
         turn = math.atan2(self.matrix[1, 0], self.matrix[0, 0])
         middle = SPHERE_SIDE // 2
         cos, sin = (middle - 1) * math.cos(turn), (middle - 1) * math.sin(turn)

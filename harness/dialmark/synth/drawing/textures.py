@@ -14,7 +14,7 @@ _TILE = 384
 
 
 def clouds(rng: Random, size: Size, cells: int, octaves: int = 1) -> Field:
-    """Smooth noise within about ±1, with `cells` blotches across and finer ones per octave."""
+    """Return smooth noise within about ±1, `cells` blotches across and finer in each octave."""
     total = np.zeros(size[::-1], np.float32)
     for octave in range(octaves):
         side = cells * 3**octave
@@ -25,7 +25,7 @@ def clouds(rng: Random, size: Size, cells: int, octaves: int = 1) -> Field:
 
 
 def to_image(field: Field, size: Size) -> Image.Image:
-    """A small field of shares, grey or in colour, enlarged to a photo's size."""
+    """Enlarge a small field of values from 0 to 1, grey or in colour, to a photo's size."""
     levels = (np.clip(field, 0, 1) * 255).astype(np.uint8)
     return Image.fromarray(levels).resize(size, Image.Resampling.BILINEAR)
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from dialmark.data.samples import Sample
-from dialmark.synth.scales import Scale
+from dialmark.synth.instruments.scales import Scale
 
 
 @dataclass(frozen=True)
-class Reading:
+class GaugeLabel:
+    """The reading that a drawn gauge shows, on its scale."""
+
     scale: Scale
     value: float
     question: str | None = None
@@ -17,7 +19,7 @@ class Reading:
     def travel(self) -> float:
         return self.scale.travel(self.value)
 
-    def on(self, sample: Sample) -> Sample:
+    def applied_to(self, sample: Sample) -> Sample:
         scale = self.scale
         return replace(
             sample,
@@ -30,21 +32,23 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class State:
+class SwitchLabel:
+    """The state that a drawn switch is in, among all of its states."""
+
     type: str
     states: tuple[tuple[str, ...], ...]  # each state's names
     index: int
     question: str | None = None
 
-    def on(self, sample: Sample) -> Sample:
+    def applied_to(self, sample: Sample) -> Sample:
         return replace(sample, type=self.type, state=self.states[self.index][0], states=self.states)
 
 
-def on_either_scale(rng: Random, share: float, **sides: Scale) -> Reading:
+def on_either_scale(rng: Random, share: float, **sides: Scale) -> GaugeLabel:
     side, scale = rng.choice(list(sides.items()))
     question = f"What does the instrument read on its {side} scale?"
-    return Reading(scale, scale.value_at(share), question)
+    return GaugeLabel(scale, scale.value_at(share), question)
 
 
-def state_at(type: str, states: tuple[tuple[str, ...], ...], share: float) -> State:
-    return State(type, states, min(int(share * len(states)), len(states) - 1))
+def state_at(type: str, states: tuple[tuple[str, ...], ...], share: float) -> SwitchLabel:
+    return SwitchLabel(type, states, min(int(share * len(states)), len(states) - 1))

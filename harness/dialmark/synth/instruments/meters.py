@@ -5,21 +5,8 @@ from random import Random
 
 import numpy as np
 
-from dialmark.synth import scales
-from dialmark.synth.canvas import Canvas, bevel, ridge
-from dialmark.synth.faces import (
-    Arc,
-    Face,
-    any_face,
-    other_numbers,
-    pointer,
-    print_scale,
-    print_zones,
-    small_print,
-)
-from dialmark.synth.fittings import inner_shadow, screw, sticker, wall_of
-from dialmark.synth.labels import Reading, on_either_scale
-from dialmark.synth.materials import (
+from dialmark.synth.drawing.canvas import Canvas, bevel, ridge
+from dialmark.synth.drawing.materials import (
     BAKELITE,
     BLACK,
     GREY_PLASTIC,
@@ -28,27 +15,40 @@ from dialmark.synth.materials import (
     STEEL,
     Material,
 )
-from dialmark.synth.scales import Scale
-from dialmark.synth.shapes import Point, band, rectangle, rounded
+from dialmark.synth.drawing.shapes import Point, band, rectangle, rounded
+from dialmark.synth.instruments import scales
+from dialmark.synth.instruments.faces import (
+    Arc,
+    Face,
+    other_numbers,
+    pointer,
+    print_scale,
+    print_zones,
+    random_face,
+    small_print,
+)
+from dialmark.synth.instruments.fittings import inner_shadow, screw, side_wall, sticker
+from dialmark.synth.instruments.labels import GaugeLabel, on_either_scale
+from dialmark.synth.instruments.scales import Scale
 
 WIDE, SQUARE = (1.25, 1.02), (1.05, 1.05)
 
 
-def panel_meter(canvas: Canvas, rng: Random, share: float) -> Reading:
+def panel_meter(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     return wide_meter(canvas, rng, share, rng.choice([*scales.ELECTRIC, *scales.CENTRE_ZERO]))
 
 
-def square_meter(canvas: Canvas, rng: Random, share: float) -> Reading:
+def square_meter(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     return _corner_meter(canvas, rng, share, rng.choice(scales.ELECTRIC))
 
 
-def non_linear(canvas: Canvas, rng: Random, share: float) -> Reading:
+def non_linear(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     draw = rng.choice([wide_meter, _corner_meter])
     return draw(canvas, rng, share, rng.choice(scales.NON_LINEAR))
 
 
-def wide_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Reading:
-    """The pivot is at the bottom, in the middle."""
+def wide_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> GaugeLabel:
+    """Draw a meter whose pivot is at the bottom, in the middle."""
     value = scale.value_at(share)
     face, case = _open_case(canvas, rng, WIDE)
     face = replace(face, turned_numerals=rng.random() < 0.5)
@@ -64,10 +64,10 @@ def wide_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Readi
     face.write(canvas.at(-0.82, 0.24), rng.choice(["DC", "AC 50 Hz", "IEC 60051"]), 0.055)
     pointer(pivot.at(angle=arc.angle(value)), rng, face, 1.2, slim=True)
     _close_wide_case(canvas, rng, case, scale)
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
-def dual_range(canvas: Canvas, rng: Random, share: float) -> Reading:
+def dual_range(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     upper, lower = rng.choice(scales.TWO_RANGES)
     reading = on_either_scale(rng, share, upper=upper, lower=lower)
     face, case = _open_case(canvas, rng, WIDE)
@@ -81,8 +81,8 @@ def dual_range(canvas: Canvas, rng: Random, share: float) -> Reading:
     return reading
 
 
-def _corner_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Reading:
-    """The square switchboard meter, with its pivot in the lower right corner."""
+def _corner_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> GaugeLabel:
+    """Draw a square switchboard meter, with its pivot in the lower right corner."""
     value = scale.value_at(share)
     face, case = _open_case(canvas, rng, SQUARE)
     pivot = canvas.at(0.6, 0.6)
@@ -99,13 +99,13 @@ def _corner_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Re
     place.solid(cover, 0.27, 0.27, 0.2, bevel(0.025))
     screw(pivot.at(0.05, 0.05), rng, 0.065, cover)
     _close_case(canvas, rng, case, SQUARE)
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
 def _open_case(canvas: Canvas, rng: Random, half: Point) -> tuple[Face, Material]:
     case = rng.choice([BAKELITE, BAKELITE, BAKELITE, RUBBER, GREY_PLASTIC, IVORY, STEEL])
-    wall_of(canvas, case, half, 0.1, 0.2)
-    face = any_face(rng)
+    side_wall(canvas, case, half, 0.1, 0.2)
+    face = random_face(rng)
     canvas.fill(face.paper, rounded(half[0] - 0.03, half[1] - 0.03, 0.1))
     return face, case
 

@@ -31,14 +31,14 @@ class Typeface:
 PLAIN = Typeface()
 
 
-def any_typeface(rng: Random) -> Typeface:
+def random_typeface(rng: Random) -> Typeface:
     (font,) = rng.choices(list(_FONT_FILES), weights=(3, 5, 3, 0.5, 1))
     return Typeface(font, rng.uniform(0.74, 1.1))
 
 
 @lru_cache(maxsize=2048)
 def text_mask(font: str, text: str) -> Image.Image:
-    """The text with its capitals in the middle of the mask."""
+    """Return a mask of the text, with its capitals in the middle."""
     face = _font(font)
     mask = Image.new("L", (round(face.getlength(text)) + 6, round(1.25 * _SIZE)))
     baseline = (mask.width / 2, (mask.height + CAPITAL_HEIGHT) / 2)

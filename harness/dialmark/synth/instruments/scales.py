@@ -19,17 +19,17 @@ class Scale:
         return self.high - self.low
 
     def value_at(self, share: float) -> float:
-        """The value that far through the range, in no more digits than a reader could see."""
+        """Return the value that far through the range, in no more digits than can be seen."""
         digits = math.ceil(-math.log10(self.span / 500))
         return round(self.low + share * self.span, digits) + 0.0  # never -0.0
 
     def travel(self, value: float) -> float:
-        """How far along the scale a value lies, from 0 to 1."""
+        """Return how far along the scale a value lies, from 0 to 1."""
         share = (value - self.low) / self.span
         return share - self.curve * share * (1 - share)
 
     def marks(self, step: float) -> list[float]:
-        """The multiples of `step` on the scale."""
+        """Return the multiples of `step` on the scale."""
         first, last = math.ceil(self.low / step - 1e-6), math.floor(self.high / step + 1e-6)
         return [round(count * step, 6) for count in range(first, last + 1)]
 
@@ -97,7 +97,7 @@ LEVELS = [
 ]
 
 
-def _twin(
+def _scale_pair(
     first: Scale, unit: str, factor: float, major: float, minor: float, offset: float = 0
 ) -> tuple[Scale, Scale]:
     low, high = (round(end * factor + offset, 2) for end in (first.low, first.high))
@@ -106,18 +106,18 @@ def _twin(
 
 _PSI_PER_BAR = 14.50377
 TWO_UNITS = [
-    _twin(Scale("pressure", "bar", 0, 4, 1, 0.1), "psi", _PSI_PER_BAR, 10, 2),
-    _twin(Scale("pressure", "bar", 0, 10, 2, 0.2), "psi", _PSI_PER_BAR, 20, 5),
-    _twin(Scale("pressure", "bar", 0, 25, 5, 0.5), "psi", _PSI_PER_BAR, 50, 10),
-    _twin(Scale("pressure", "MPa", 0, 1.6, 0.4, 0.05), "psi", 10 * _PSI_PER_BAR, 50, 10),
-    _twin(Scale("pressure", "psi", 0, 100, 20, 2), "kPa", 100 / _PSI_PER_BAR, 100, 20),
-    _twin(Scale("pressure", "psi", 0, 300, 50, 10), "bar", 1 / _PSI_PER_BAR, 5, 0.5),
-    _twin(Scale("temperature", "°C", 0, 120, 20, 2), "°F", 1.8, 40, 5, offset=32),
-    _twin(Scale("temperature", "°C", -20, 60, 10, 2), "°F", 1.8, 20, 4, offset=32),
+    _scale_pair(Scale("pressure", "bar", 0, 4, 1, 0.1), "psi", _PSI_PER_BAR, 10, 2),
+    _scale_pair(Scale("pressure", "bar", 0, 10, 2, 0.2), "psi", _PSI_PER_BAR, 20, 5),
+    _scale_pair(Scale("pressure", "bar", 0, 25, 5, 0.5), "psi", _PSI_PER_BAR, 50, 10),
+    _scale_pair(Scale("pressure", "MPa", 0, 1.6, 0.4, 0.05), "psi", 10 * _PSI_PER_BAR, 50, 10),
+    _scale_pair(Scale("pressure", "psi", 0, 100, 20, 2), "kPa", 100 / _PSI_PER_BAR, 100, 20),
+    _scale_pair(Scale("pressure", "psi", 0, 300, 50, 10), "bar", 1 / _PSI_PER_BAR, 5, 0.5),
+    _scale_pair(Scale("temperature", "°C", 0, 120, 20, 2), "°F", 1.8, 40, 5, offset=32),
+    _scale_pair(Scale("temperature", "°C", -20, 60, 10, 2), "°F", 1.8, 20, 4, offset=32),
 ]
 TWO_RANGES = [
-    _twin(Scale("voltage", "V", 0, 15, 5, 0.5), "V", 0.2, 1, 0.1),
-    _twin(Scale("voltage", "V", 0, 250, 50, 5), "V", 0.2, 10, 2),
-    _twin(Scale("current", "A", 0, 3, 1, 0.1), "A", 0.2, 0.2, 0.02),
-    _twin(Scale("current", "mA", 0, 100, 20, 2), "mA", 0.25, 5, 1),
+    _scale_pair(Scale("voltage", "V", 0, 15, 5, 0.5), "V", 0.2, 1, 0.1),
+    _scale_pair(Scale("voltage", "V", 0, 250, 50, 5), "V", 0.2, 10, 2),
+    _scale_pair(Scale("current", "A", 0, 3, 1, 0.1), "A", 0.2, 0.2, 0.02),
+    _scale_pair(Scale("current", "mA", 0, 100, 20, 2), "mA", 0.25, 5, 1),
 ]

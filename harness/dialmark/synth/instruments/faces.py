@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from random import Random
 
-from dialmark.synth.canvas import Canvas, bevel
-from dialmark.synth.fittings import block, equipment_tag
-from dialmark.synth.lettering import Typeface, any_typeface
-from dialmark.synth.materials import (
+from dialmark.synth.drawing.canvas import Canvas, bevel
+from dialmark.synth.drawing.lettering import Typeface, random_typeface
+from dialmark.synth.drawing.materials import (
     AMBER,
     BRASS,
     GREEN,
@@ -18,8 +17,9 @@ from dialmark.synth.materials import (
     ink_on,
     varied,
 )
-from dialmark.synth.scales import Scale
-from dialmark.synth.shapes import Outline, band, disc, polar, spoke, upright
+from dialmark.synth.drawing.shapes import Outline, band, disc, polar, spoke, upright
+from dialmark.synth.instruments.fittings import block, equipment_tag
+from dialmark.synth.instruments.scales import Scale
 
 _PAPERS = [(244, 244, 240), (232, 235, 238), (238, 230, 206), (212, 214, 214), (228, 214, 140)]
 _DARK = (30, 31, 34)
@@ -27,6 +27,8 @@ _DARK = (30, 31, 34)
 
 @dataclass(frozen=True)
 class Face:
+    """The colours and lettering of an instrument's face."""
+
     paper: Colour
     ink: Colour
     typeface: Typeface
@@ -56,12 +58,12 @@ class Arc:
         return self.radius + distance if self.outward else self.radius - distance
 
 
-def any_face(rng: Random, paper: Colour | None = None) -> Face:
+def random_face(rng: Random, paper: Colour | None = None) -> Face:
     paper = paper or varied(rng, rng.choices([*_PAPERS, _DARK], (9, 5, 3, 2, 0.7, 2))[0], 4)
     return Face(
         paper,
         ink_on(paper),
-        any_typeface(rng),
+        random_typeface(rng),
         tick_width=rng.uniform(0.008, 0.013),
         numeral_height=rng.uniform(0.092, 0.125),
         baseline=rng.random() < 0.55,
@@ -69,9 +71,9 @@ def any_face(rng: Random, paper: Colour | None = None) -> Face:
     )
 
 
-def escutcheon(canvas: Canvas, rng: Random, half_width: float, half_height: float) -> Face:
-    """A plate to print on, for instruments that have no case."""
-    face = any_face(rng, varied(rng, rng.choice([_DARK, _DARK, (186, 189, 192), *_PAPERS[:2]])))
+def legend_plate(canvas: Canvas, rng: Random, half_width: float, half_height: float) -> Face:
+    """Draw a plate to print on, for instruments that have no case."""
+    face = random_face(rng, varied(rng, rng.choice([_DARK, _DARK, (186, 189, 192), *_PAPERS[:2]])))
     block(canvas, Material(face.paper, 0.3), half_width, half_height, 0.06, 0.04, 0.02)
     return face
 
@@ -81,7 +83,7 @@ def numeral(value: float) -> str:
 
 
 def ticks(scale: Scale) -> list[tuple[float, float, float]]:
-    """Each tick's value, with its length and its weight relative to a minor tick's."""
+    """Return each tick's value, with its length and its weight relative to a minor tick's."""
     majors, halves = set(scale.marks(scale.major)), set(scale.marks(scale.major / 2))
     return [
         (value, 1.8, 2.1) if value in majors else (value, 1.4 if value in halves else 1, 1)
@@ -89,8 +91,8 @@ def ticks(scale: Scale) -> list[tuple[float, float, float]]:
     ]
 
 
-def is_needed(scale: Scale, mark: float, value: float) -> bool:
-    """Whether a numeral is one of the two that a reader works from."""
+def is_adjacent_numeral(scale: Scale, mark: float, value: float) -> bool:
+    """Return whether a numeral is one of the two nearest to the pointer."""
     return mark in sorted(scale.marks(scale.major), key=lambda other: abs(other - value))[:2]
 
 
@@ -117,11 +119,11 @@ def print_scale(canvas: Canvas, face: Face, arc: Arc, value: float, tick: float 
         x, y = polar(1, angle - turn)
         depth = shrink * (abs(x) * face.typeface.width(text, height) + abs(y) * height) / 2
         place = canvas.at(*polar(arc.beside(1.8 * tick + 0.03 + depth), angle), turn)
-        face.write(place, text, shrink * height, protect=is_needed(scale, mark, value))
+        face.write(place, text, shrink * height, protect=is_adjacent_numeral(scale, mark, value))
 
 
 def print_zones(canvas: Canvas, rng: Random, arc: Arc, width: float) -> None:
-    """Coloured ranges under the ticks."""
+    """Print coloured ranges under the ticks."""
     colours = rng.choice([(None, None, RED), (GREEN, AMBER, RED), (RED, AMBER, GREEN)])
     first = rng.uniform(0.4, 0.72)
     edges = [arc.start + arc.sweep * share for share in (0, first, first + 0.12, 1)]
@@ -137,7 +139,7 @@ def small_print(rng: Random) -> str:
 
 
 def other_numbers(rng: Random, scale: Scale) -> list[str]:
-    """A sticker's text: values that look like readings, and have nothing to do with the pointer."""
+    """Return a sticker's text: values that look like readings, but are not the pointer's."""
     marks = scale.marks(scale.minor)
     words = rng.sample(["RATED", "ALARM", "SET", "TRIP"], 2)
     lines = [f"{word} {numeral(rng.choice(marks))} {scale.unit}" for word in words]
@@ -145,7 +147,7 @@ def other_numbers(rng: Random, scale: Scale) -> list[str]:
 
 
 def pointer(canvas: Canvas, rng: Random, face: Face, length: float, *, slim: bool = False) -> None:
-    """A pointer at 12 o'clock, with its shadow, tail and hub."""
+    """Draw a pointer at 12 o'clock, with its shadow, tail and hub."""
     on_dark = sum(face.paper) < 330
     colour = rng.choice([face.ink] * 3 + [(240, 110, 40) if on_dark else RED])
     blade = _slim_blade(rng, length) if slim else _blade(rng, length)

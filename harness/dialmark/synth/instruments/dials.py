@@ -3,31 +3,9 @@
 from dataclasses import replace
 from random import Random
 
-from dialmark.synth import scales, shapes
-from dialmark.synth.canvas import Canvas, bevel, ridge
-from dialmark.synth.faces import (
-    Arc,
-    Face,
-    any_face,
-    other_numbers,
-    pointer,
-    print_scale,
-    print_zones,
-    small_print,
-)
-from dialmark.synth.fittings import (
-    block,
-    cable,
-    glass,
-    inner_shadow,
-    nut,
-    pipe,
-    screw,
-    sticker,
-    wall_of,
-)
-from dialmark.synth.labels import Reading, on_either_scale
-from dialmark.synth.materials import (
+from dialmark.synth.drawing import shapes
+from dialmark.synth.drawing.canvas import Canvas, bevel, ridge
+from dialmark.synth.drawing.materials import (
     BAKELITE,
     BLACK,
     BLUE,
@@ -40,9 +18,32 @@ from dialmark.synth.materials import (
     ZINC,
     Material,
 )
-from dialmark.synth.scales import Scale
+from dialmark.synth.drawing.shapes import band, disc, polar, rectangle
+from dialmark.synth.instruments import scales
+from dialmark.synth.instruments.faces import (
+    Arc,
+    Face,
+    other_numbers,
+    pointer,
+    print_scale,
+    print_zones,
+    random_face,
+    small_print,
+)
+from dialmark.synth.instruments.fittings import (
+    block,
+    cable,
+    glass,
+    inner_shadow,
+    nut,
+    pipe,
+    screw,
+    side_wall,
+    sticker,
+)
+from dialmark.synth.instruments.labels import GaugeLabel, on_either_scale
+from dialmark.synth.instruments.scales import Scale
 from dialmark.synth.scenes import pipe_material
-from dialmark.synth.shapes import band, disc, polar, rectangle
 
 _FACE_RADIUS = 0.93
 _TITLES = {
@@ -51,20 +52,20 @@ _TITLES = {
 }
 
 
-def dial(canvas: Canvas, rng: Random, share: float) -> Reading:
+def dial(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     if rng.random() < 0.12:
         return _density_monitor(canvas, rng, share)
     scale = rng.choice([*scales.PRESSURE, *scales.TEMPERATURE])
     return round_dial(canvas, rng, share, scale, rng.choice([270, 270, 270, 270, 240, 300, 220]))
 
 
-def below_zero(canvas: Canvas, rng: Random, share: float) -> Reading:
+def below_zero(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     return round_dial(canvas, rng, share, rng.choice(scales.BELOW_ZERO))
 
 
 def round_dial(
     canvas: Canvas, rng: Random, share: float, scale: Scale, sweep: float = 270
-) -> Reading:
+) -> GaugeLabel:
     value = scale.value_at(share)
     face, case = _open_case(canvas, rng, scale)
     numerals_outside = rng.random() < 0.14
@@ -79,10 +80,10 @@ def round_dial(
         _lower_face(canvas, rng, face, scale)
     pointer(canvas.at(angle=arc.angle(value)), rng, face, 0.62 if numerals_outside else 0.81)
     _close_case(canvas, rng, case)
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
-def dual_scale(canvas: Canvas, rng: Random, share: float) -> Reading:
+def dual_scale(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     outer, inner = rng.choice(scales.TWO_UNITS)
     reading = on_either_scale(rng, share, outer=outer, inner=inner)
     face, case = _open_case(canvas, rng, outer)
@@ -100,8 +101,8 @@ def dual_scale(canvas: Canvas, rng: Random, share: float) -> Reading:
     return reading
 
 
-def round_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Reading:
-    """A short arc in a round case, with the pivot low down under a cover."""
+def round_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> GaugeLabel:
+    """Draw a short arc in a round case, with the pivot low down under a cover."""
     value = scale.value_at(share)
     face, case = _open_case(canvas, rng, scale)
     pivot = canvas.at(0, 0.42)
@@ -117,11 +118,11 @@ def round_meter(canvas: Canvas, rng: Random, share: float, scale: Scale) -> Read
     screw(pivot, rng, 0.06, cover)
     sticker(canvas.at(0, 0.68), rng, other_numbers(rng, scale), 0.28)
     _close_case(canvas, rng, case)
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
-def _density_monitor(canvas: Canvas, rng: Random, share: float) -> Reading:
-    """The gauge of gas-filled switchgear: its works show, and a plate hides half the pointer."""
+def _density_monitor(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
+    """Draw the gauge of gas-filled switchgear, where a plate hides half the pointer."""
     scale = rng.choice(scales.GAS_DENSITY)
     value = scale.value_at(share)
     face, case = _open_case(canvas, rng, scale)
@@ -139,7 +140,7 @@ def _density_monitor(canvas: Canvas, rng: Random, share: float) -> Reading:
     face.write(canvas.at(0, 0.22), "SF6 at 20 °C", 0.05)
     sticker(canvas.at(0, 0.64), rng, other_numbers(rng, scale), 0.3)
     _close_case(canvas, rng, case)
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
 def _open_case(canvas: Canvas, rng: Random, scale: Scale) -> tuple[Face, Material]:
@@ -154,8 +155,8 @@ def _open_case(canvas: Canvas, rng: Random, scale: Scale) -> tuple[Face, Materia
         behind.round(case, 1.24, bevel(0.03))
         for angle in (0, 120, 240):
             screw(behind.at(*polar(1.15, angle)), rng, 0.05)
-    wall_of(canvas, case, (1.02, 1.02), 1.02, 0.45)
-    face = any_face(rng)
+    side_wall(canvas, case, (1.02, 1.02), 1.02, 0.45)
+    face = random_face(rng)
     canvas.fill(face.paper, disc(1))
     if rng.random() < 0.4:  # damp that has crept in from the rim
         middle, spread = rng.gauss(180, 60), rng.uniform(30, 150)

@@ -5,9 +5,9 @@ from random import Random
 
 import numpy as np
 
-from dialmark.synth.canvas import Canvas, bevel
-from dialmark.synth.lettering import Typeface
-from dialmark.synth.materials import (
+from dialmark.synth.drawing.canvas import Canvas, bevel
+from dialmark.synth.drawing.lettering import Typeface
+from dialmark.synth.drawing.materials import (
     AMBER,
     BLACK,
     BRASS,
@@ -21,15 +21,15 @@ from dialmark.synth.materials import (
     shaded,
     varied,
 )
-from dialmark.synth.shapes import Outline, band, rectangle, rounded, strand
+from dialmark.synth.drawing.shapes import Outline, band, rectangle, rounded, strand
 
 _NOTICE = Typeface("medium", 0.9)
 
 
-def wall_of(
+def side_wall(
     canvas: Canvas, material: Material, half: tuple[float, float], corner: float, height: float
 ) -> None:
-    """The shadow and the side of something whose top is in the canvas's plane."""
+    """Draw the shadow and the side of something whose top is in the canvas's plane."""
     outline = rounded(*half, corner)
     canvas.raised(-height).shadow(outline, min(0.03 + 0.4 * height, 0.16))
     steps = [canvas.raised(-height * step / 4).pixels(outline) for step in range(1, 5)]
@@ -45,8 +45,8 @@ def block(
     height: float = 0.1,
     edge: float = 0.035,
 ) -> None:
-    """A box that stands out from what is behind it."""
-    wall_of(canvas, material, (half_width, half_height), corner, height)
+    """Draw a box that stands out from what is behind it."""
+    side_wall(canvas, material, (half_width, half_height), corner, height)
     canvas.solid(material, half_width, half_height, corner, bevel(edge))
 
 
@@ -65,19 +65,19 @@ def corner_screws(canvas: Canvas, rng: Random, x: float, y: float, radius: float
 
 
 def pipe(canvas: Canvas, material: Material, radius: float, half_length: float) -> None:
-    """A cylinder along the y axis."""
+    """Draw a cylinder along the y axis."""
     canvas.rod(material, radius, half_length, bevel(radius))
 
 
 def nut(canvas: Canvas, material: Material, radius: float, half_length: float) -> None:
-    """A hexagon nut on a pipe along the y axis, seen from the side."""
+    """Draw a hexagon nut on a pipe along the y axis, seen from the side."""
     canvas.shadow(rectangle(-radius, -half_length, radius, half_length), 0.15 * radius)
     flats = ((0, 0.85), (0.48 * radius, 0.7), (0.52 * radius, 0.12), (radius, 0))
     canvas.rod(material, radius, half_length, flats)
 
 
 def cable(canvas: Canvas, rng: Random, start: tuple[float, float], width: float) -> None:
-    """A cable that hangs from `start` out of the picture."""
+    """Draw a cable that hangs from `start` out of the picture."""
     colour = rng.choice([(30, 30, 32), (30, 30, 32), (112, 114, 116), (176, 92, 36)])
     bend = (start[0] + rng.uniform(-0.2, 0.2), start[1] + 2)
     end = (start[0] + rng.uniform(-3, 3), start[1] + 5)
@@ -110,7 +110,7 @@ def equipment_tag(rng: Random) -> str:
 
 
 def glass(canvas: Canvas, rng: Random, radius: float) -> None:
-    """The sheen of a round window."""
+    """Draw the sheen of a round window."""
     middle = canvas.lighting.angle + rng.uniform(-25, 25)
     spread = rng.uniform(20, 60)
     sheen = band(radius * rng.uniform(0.3, 0.8), radius * 0.93, middle - spread, middle + spread)
@@ -118,7 +118,7 @@ def glass(canvas: Canvas, rng: Random, radius: float) -> None:
 
 
 def inner_shadow(canvas: Canvas, frame: Outline, opening: Outline, height: float) -> None:
-    """The shade that a frame casts on the face below it, deepest on the lamp's side."""
+    """Draw the shade that a frame casts on the face below it, deepest on the lamp's side."""
     lit = opening + np.multiply(canvas.lighting.shadow, height)
     ring = np.vstack([frame, frame[:1], lit[:1], lit[::-1]])
     canvas.fill(BLACK, ring, opacity=0.36, blur=0.025)

@@ -2,17 +2,27 @@
 
 from random import Random
 
-from dialmark.synth.canvas import Canvas, bevel
-from dialmark.synth.fittings import block, nut, pipe, screw
-from dialmark.synth.labels import State, state_at
-from dialmark.synth.materials import AMBER, BLUE, BRASS, GREEN, RED, STEEL, ZINC, Material, ink_on
+from dialmark.synth.drawing.canvas import Canvas, bevel
+from dialmark.synth.drawing.materials import (
+    AMBER,
+    BLUE,
+    BRASS,
+    GREEN,
+    RED,
+    STEEL,
+    ZINC,
+    Material,
+    ink_on,
+)
+from dialmark.synth.drawing.shapes import rectangle
+from dialmark.synth.instruments.fittings import block, nut, pipe, screw
+from dialmark.synth.instruments.labels import SwitchLabel, state_at
 from dialmark.synth.scenes import pipe_material
-from dialmark.synth.shapes import rectangle
 
 _STATES = (("OPEN", "OPENED", "ON"), ("CLOSED", "SHUT", "OFF"))
 
 
-def valve(canvas: Canvas, rng: Random, share: float) -> State:
+def valve(canvas: Canvas, rng: Random, share: float) -> SwitchLabel:
     state = state_at("valve", _STATES, share)
     # The pipe runs either way, so the lever's direction alone says nothing.
     canvas = canvas.at(angle=rng.choice([0, 90, 180, 270]))

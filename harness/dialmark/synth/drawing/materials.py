@@ -7,8 +7,8 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from dialmark.synth.shapes import polar
-from dialmark.synth.textures import clouds
+from dialmark.synth.drawing.shapes import polar
+from dialmark.synth.drawing.textures import clouds
 
 Colour = tuple[int, int, int]
 
@@ -72,7 +72,7 @@ class Lighting:
         self._sheen = 190 * highlight + 150 * (1 - z) * self._mirror
 
     def sphere(self, material: Material) -> NDArray[np.uint32]:
-        """A ball of the material in packed RGBA: the pixel at (x, y) is that normal's colour."""
+        """Return a ball of the material in packed RGBA, which gives the colour for each normal."""
         if material not in self._spheres:
             light = material.metal * self._mirror + (1 - material.metal) * self._diffuse
             sheen = material.gloss * self._sheen

@@ -6,12 +6,8 @@ from random import Random
 
 import numpy as np
 
-from dialmark.synth import scales
-from dialmark.synth.canvas import Canvas, bevel
-from dialmark.synth.faces import Arc, Face, escutcheon, is_needed, numeral, print_scale, ticks
-from dialmark.synth.fittings import block, corner_screws, nut, pipe
-from dialmark.synth.labels import Reading
-from dialmark.synth.materials import (
+from dialmark.synth.drawing.canvas import Canvas, bevel
+from dialmark.synth.drawing.materials import (
     BAKELITE,
     BLACK,
     BLUE,
@@ -24,17 +20,29 @@ from dialmark.synth.materials import (
     Material,
     ink_on,
 )
-from dialmark.synth.scales import Scale
+from dialmark.synth.drawing.shapes import Point, disc, rectangle, spoke, upright
+from dialmark.synth.instruments import scales
+from dialmark.synth.instruments.faces import (
+    Arc,
+    Face,
+    is_adjacent_numeral,
+    legend_plate,
+    numeral,
+    print_scale,
+    ticks,
+)
+from dialmark.synth.instruments.fittings import block, corner_screws, nut, pipe
+from dialmark.synth.instruments.labels import GaugeLabel
+from dialmark.synth.instruments.scales import Scale
 from dialmark.synth.scenes import pipe_material
-from dialmark.synth.shapes import Point, disc, rectangle, spoke, upright
 
 _LIQUIDS = [(176, 112, 20), (150, 34, 30), (36, 96, 168), (40, 124, 92), (84, 56, 28)]
 
 
-def knob(canvas: Canvas, rng: Random, share: float) -> Reading:
+def knob(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     scale = rng.choice(scales.SET_POINTS)
     value = scale.value_at(share)
-    face = replace(escutcheon(canvas, rng, 1.1, 1.1), numeral_height=0.11)
+    face = replace(legend_plate(canvas, rng, 1.1, 1.1), numeral_height=0.11)
     corner_screws(canvas, rng, 0.95, 0.95, 0.055)
     sweep = rng.choice([270, 270, 300, 240])
     arc = Arc(scale, 0.58, -sweep / 2, sweep, outward=True)
@@ -53,13 +61,13 @@ def knob(canvas: Canvas, rng: Random, share: float) -> Reading:
     turned.round(rng.choice([material, STEEL]), 0.24, ((0, 0.7), (0.02, -0.25), (0.24, 0)))
     turned.fill(ink_on(material.colour), upright([(0.25, 0.02), (0.5, 0.02), (0.555, 0.006)]))
     turned.protect(upright([(0.1, 0.12), (0.75, 0.17)]))
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
-def slider(canvas: Canvas, rng: Random, share: float) -> Reading:
+def slider(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
     scale = rng.choice(scales.SET_POINTS)
     value = scale.value_at(share)
-    face = escutcheon(canvas, rng, 1.45, 0.66)
+    face = legend_plate(canvas, rng, 1.45, 0.66)
     corner_screws(canvas, rng, 1.33, 0.54, 0.05)
 
     def place(mark: float) -> Point:
@@ -73,11 +81,11 @@ def slider(canvas: Canvas, rng: Random, share: float) -> Reading:
     block(cap, material, 0.13, 0.22, 0.04, 0.1, 0.05)
     cap.fill(ink_on(material.colour), rectangle(-0.011, -0.22, 0.011, 0.22))
     cap.protect(rectangle(-0.18, -0.4, 0.18, 0.25))
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
-def level(canvas: Canvas, rng: Random, share: float) -> Reading:
-    """A sight glass on the side of a tank."""
+def level(canvas: Canvas, rng: Random, share: float) -> GaugeLabel:
+    """Draw a sight glass on the side of a tank."""
     scale = rng.choice(scales.LEVELS)
     value = scale.value_at(share)
     metal = rng.choice([STEEL, BRASS])
@@ -86,7 +94,7 @@ def level(canvas: Canvas, rng: Random, share: float) -> Reading:
         pipe(canvas.at(-1, y, 90), metal, 0.08, 0.75)
         nut(canvas.at(-0.72, y, 90), metal, 0.14, 0.08)
     pipe(canvas.at(-2), tank, 1, 6)
-    face = escutcheon(canvas, rng, 0.56, 1.42)
+    face = legend_plate(canvas, rng, 0.56, 1.42)
 
     def place(mark: float) -> Point:
         return -0.1, 1.13 - 2.2 * scale.travel(mark)
@@ -103,7 +111,7 @@ def level(canvas: Canvas, rng: Random, share: float) -> Reading:
     tube.protect(rectangle(-0.2, surface - 0.15, 0.4, surface + 0.15))
     for y in (-1.36, 1.36):
         nut(tube.at(0, y), metal, 0.21, 0.13)
-    return Reading(scale, value)
+    return GaugeLabel(scale, value)
 
 
 def _print_straight_scale(
@@ -126,5 +134,5 @@ def _print_straight_scale(
         text = numeral(mark)
         depth = min(room, face.typeface.width(text, 0.11)) if outward[0] else 0.13
         x, y = np.multiply(outward, 0.19 + depth / 2) + place(mark)
-        needed = is_needed(scale, mark, value)
+        needed = is_adjacent_numeral(scale, mark, value)
         canvas.at(x, y).text(text, 0.11, face.ink, face.typeface, fit=room, protect=needed)

@@ -41,7 +41,7 @@ def rounded(half_width: float, half_height: float, corner: float) -> Outline:
 
 
 def upright(widths: Sequence[Point]) -> Outline:
-    """A symmetric shape that points at 12 o'clock, from (distance, half width) pairs."""
+    """Return a symmetric shape that points at 12 o'clock, from (distance, half width) pairs."""
     right = [(half, -distance) for distance, half in widths]
     return np.array([*right, *((-x, y) for x, y in reversed(right))], dtype=float)
 
@@ -53,7 +53,7 @@ def spoke(inner: float, outer: float, angle: float, width: float) -> Outline:
 
 
 def strand(start: Point, bend: Point, end: Point, width: float) -> Outline:
-    """A cable or a scratch: a quadratic curve with a width."""
+    """Return a quadratic curve with a width, for a cable or a scratch."""
     t = np.linspace(0, 1, 20)[:, None]
     middle = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
     along = (1 - t) * np.subtract(bend, start) + t * np.subtract(end, bend)

@@ -1,0 +1,1 @@
+"""Draw shapes, text and lit solids. Nothing here knows about instruments."""

@@ -1,0 +1,1 @@
+"""Draw each design of instrument, and say what it shows."""
