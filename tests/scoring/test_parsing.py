@@ -11,28 +11,40 @@ from dialmark.store.results import Call
 from support.scoring import CASES, gauge, result, switch
 
 ON_OFF = (("ON",), ("OFF",))
-LABELLED = [
-    pytest.param(json.loads(line), id=f"{path.stem}-{number}")
+LABELLED = {
+    f"{path.stem}-{number}": json.loads(line)
     for path in sorted(CASES.glob("*.jsonl"))
     for number, line in enumerate(path.read_text("utf-8").split("\n")[:-1], 1)
-]
+}
+MISSED = [name for name, case in LABELLED.items() if case.get("missed")]
+KNOWN_MISS = pytest.mark.xfail(strict=True, raises=AssertionError, reason="the parser gives up")
 
 
-@pytest.mark.parametrize("case", LABELLED)
-def test_labelled_reply(case):
+def judge_case(case):
     if "states" in case:
         sample = switch(0, case["states"][0].split("=")[0], "|".join(case["states"]))
     else:
         sample = gauge(0, case["range_min"], case["range_min"], case["range_max"], case["unit"])
     call = Call(case["reply"], stop=case.get("stop", "stop"))
     (judged,) = judge_result(result([sample], [call]), Rules())
+    return judged
 
-    if case.get("missed") and judged.status in ("ambiguous", "no_answer"):
-        return  # a known miss may be given up on, but never misread
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=KNOWN_MISS) if name in MISSED else name for name in LABELLED]
+)
+def test_labelled_reply(name):
+    case = LABELLED[name]
+    judged = judge_case(case)
     assert judged.status == case["status"]
     if judged.status == "ok":
         assert judged.state == case.get("state")
         assert judged.value == pytest.approx(case.get("value"))
+
+
+@pytest.mark.parametrize("name", MISSED)
+def test_a_known_miss_is_given_up_on_and_never_misread(name):
+    assert judge_case(LABELLED[name]).status in ("ambiguous", "no_answer")
 
 
 def test_a_chain_gives_the_type_first_and_the_reading_last():
@@ -121,9 +133,30 @@ def test_pint_knows_every_listed_unit():
 @pytest.mark.parametrize(
     "piece",
     [
-        *("1", "1,", "1 ", "0.4 or ", " ", "\n", "_", "*", "<", "<result>", "<think>", '"value":'),
-        *("<reason>", "|a|\n", "\\boxed{", "Answer:", "on ", "so it reads 4 V. ", "(", "读数1"),
-        *('{"value": 1}, ', "1 kg ", "would be ", "\x1b["),
+        "1",
+        "1,",
+        "1 ",
+        "0.4 or ",
+        " ",
+        "\n",
+        "_",
+        "*",
+        "<",
+        "<result>",
+        "<think>",
+        '"value":',
+        "<reason>",
+        "|a|\n",
+        "\\boxed{",
+        "Answer:",
+        "on ",
+        "so it reads 4 V. ",
+        "(",
+        "读数1",
+        '{"value": 1}, ',
+        "1 kg ",
+        "would be ",
+        "\x1b[",
     ],
 )
 def test_long_repetition_finishes(piece):
