@@ -13,14 +13,20 @@ import pytest
 import dialmark
 from dialmark.backend import Model, ModelFailed, Request
 from dialmark.conformance import check_backend
+from dialmark.data.labels import load_dataset
+from dialmark.data.photos import open_photo
+from dialmark.store.loading import load_results
+from dialmark.synth.builtin import builtin_dataset
 from dialmark_backends.geometry import GeometryBackend
-from dialmark_backends.geometry.backend import reply_text
+from dialmark_backends.geometry.backend import REVISION, reply_text
 from dialmark_backends.geometry.images import decode
 from dialmark_backends.geometry.picture import ORANGE, draw_findings
 from dialmark_backends.geometry.reader import read_photo
+from support import engines
 from support.dials import draw_dial, jpeg, warped
 
 MODEL = Model("geometry", "geometry")
+REFERENCE = Path(__file__).parents[2] / "results/reference"
 REAL_PHOTOS = Path(__file__).parents[3] / "shared/data/photos"
 
 
@@ -108,6 +114,27 @@ def test_a_missing_or_broken_library_names_the_way_out(monkeypatch):
 
 def test_it_keeps_the_contract():
     check_backend("geometry")
+
+
+def test_the_readings_are_those_stored_for_this_revision():
+    (stored,) = (each for each in load_results(REFERENCE) if each.setup.backend == "geometry")
+    assert stored.setup.revision == REVISION, "REVISION has changed: run `make reference`."
+    dataset = load_dataset(builtin_dataset())
+    calls = {attempt.sample_id: attempt.calls[0] for attempt in stored.attempts[::2]}
+    requests = [
+        Request(open_photo(dataset.photos[id]).jpeg(), (call.prompt,)) for id, call in calls.items()
+    ]
+
+    replies = engines.ask(GeometryBackend(MODEL), requests)
+
+    assert len(calls) >= 12
+    assert {id: reply.text for id, reply in zip(calls, replies, strict=True)} == {
+        id: call.text for id, call in calls.items()
+    }, (
+        "The readings have changed, so users' stored replies are out of date. "
+        "Change REVISION in geometry/backend.py, then run `make reference`. "
+        "If it is the built-in photos that changed, only run `make reference`."
+    )
 
 
 def test_rendered_instruments_through_a_run(tmp_path):

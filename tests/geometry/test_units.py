@@ -12,9 +12,9 @@ CELSIUS = ring_of("0 20 40 60 80 100")
 FAHRENHEIT = ring_of("40 80 120 160 200", (np.arange(40, 201, 40) - 32) * 1.5 - 135, 0.55)
 
 
-def unit_name(own, others, *texts):
+def unit_name(numerals, others, *texts):
     labels = [word(text, 180, 0.2 + 0.15 * line) for line, text in enumerate(texts)]
-    words, scale = own + others + labels, scales_of(own)[0]
+    words, scale = numerals + others + labels, scales_of(numerals)[0]
     unit = unit_of(scale, numerals_of(words), printed_units(words, scale))
     return unit and unit.name
 
@@ -74,5 +74,5 @@ def test_a_unit_in_doubt_is_left_out():
 @pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.name)
 def test_the_scorer_converts_each_unit_as_the_reader_does(unit):
     base = next(other for other in UNITS if other.type == unit.type)
-    own = unit.convert(np.array([50.0]), base)[0]
-    assert convert(50, unit.name, base.name) == pytest.approx(own, rel=1e-3)
+    converted = unit.convert(np.array([50.0]), base)[0]
+    assert convert(50, unit.name, base.name) == pytest.approx(converted, rel=1e-3)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from dialmark_backends.geometry.boxes import Box, crop, tilted
+from dialmark_backends.geometry.boxes import TextBox, crop, tilted
 from dialmark_backends.geometry.glyphs import glyph_groups
 from dialmark_backends.geometry.images import ink_of
-from dialmark_backends.geometry.numerals import meanings, numerals_of
+from dialmark_backends.geometry.numerals import numerals_of, possible_values
 from dialmark_backends.geometry.plane import angle_of, from_view, view_ring
 from dialmark_backends.geometry.words import may_lack_prefix, read_print, split_numbers
 from support.dials import ANGLES, LABELS, draw_dial, word
@@ -27,14 +27,14 @@ def test_the_first_pass_reads_lone_digits_and_the_unit(ocr):
 
 
 def test_a_line_is_turned_by_quarters_to_the_way_up_that_is_wanted():
-    box = tilted(Box(np.zeros(2), 20, 60, 5), 80)
+    box = tilted(TextBox(np.zeros(2), 20, 60, 5), 80)
     assert (box.width, box.height, box.tilt) == (60, 20, 95)
 
 
 def test_a_crop_comes_out_upright():
     image = np.zeros((100, 100), np.uint8)
     image[:, 50:] = 255  # the top of print that is turned a quarter clockwise
-    upright = crop(image, Box(np.array([50.0, 50.0]), 40, 20, 90))
+    upright = crop(image, TextBox(np.array([50.0, 50.0]), 40, 20, 90))
     assert upright.shape == (48, 96)
     assert (upright[:20].min(), upright[28:].max()) == (255, 0)
 
@@ -69,15 +69,15 @@ def test_a_lone_letter_with_ink_before_it_may_have_lost_its_prefix():
     ],
 )
 def test_the_likeliest_meaning_of_a_word(text, value):
-    found = meanings(text)
+    found = possible_values(text)
     assert min(found, key=found.get) == value
 
 
 @pytest.mark.parametrize("text", ["EN 837", "400/5A", "0.52MPa", "bar", "", "20931884172"])
 def test_remarks_are_no_numerals(text):
-    assert meanings(text) == {}
+    assert possible_values(text) == {}
 
 
 def test_a_numeral_read_twice_counts_once_and_a_tick_is_no_one():
     numerals = numerals_of([word("40", 10, 0.8), word("40", 11, 0.8), word("1", 60, 1.0)])
-    assert sorted(one.value for one in numerals if one.belief > 0.6) == [-40, 40]
+    assert sorted(one.value for one in numerals if one.confidence > 0.6) == [-40, 40]

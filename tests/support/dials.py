@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from dialmark_backends.geometry.boxes import Box
+from dialmark_backends.geometry.boxes import TextBox
 from dialmark_backends.geometry.numerals import numerals_of
 from dialmark_backends.geometry.plane import VIEW_SIDE, direction, to_view
 from dialmark_backends.geometry.scales import find_scales
@@ -64,7 +64,7 @@ def jpeg(image):
 
 def word(text, angle=180.0, radius=0.4, confidence=0.99):
     return Word(
-        text, confidence, Box(to_view(direction(angle) * radius), 14 * len(text) + 12, 30, 0)
+        text, confidence, TextBox(to_view(direction(angle) * radius), 14 * len(text) + 12, 30, 0)
     )
 
 

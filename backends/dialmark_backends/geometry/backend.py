@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 
 LIBRARIES = ("cv2", "onnxruntime", "rapidocr")
 MAX_THREADS = 4
-# Stored replies are found by this. Change it with any edit that can change a reading.
+# Stored replies are found by this. Change it with any edit that can change a reading;
+# a test compares the readings with those that results/reference holds for this revision.
 REVISION = "236e424ec1176e42"
 
 

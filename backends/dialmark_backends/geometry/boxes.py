@@ -12,8 +12,8 @@ CROP_HEIGHT = 48
 
 
 @dataclass(frozen=True)
-class Box:
-    """In pixels of the image that it was found in."""
+class TextBox:
+    """A tilted rectangle, in the pixels of the image that it was found in."""
 
     centre: np.ndarray
     width: float
@@ -22,7 +22,7 @@ class Box:
 
     @cached_property
     def axes(self) -> np.ndarray:
-        """Along the line of text, and down."""
+        """The unit vectors along the line of text and down across it."""
         return direction([self.tilt + 90, self.tilt + 180])
 
     @property
@@ -35,25 +35,25 @@ class Box:
         return abs(along) < self.width / 2 and abs(down) < self.height / 2
 
 
-def tilted(box: Box, tilt: float) -> Box:
-    """The same line, read the way up that is nearest to `tilt`."""
+def tilted(box: TextBox, tilt: float) -> TextBox:
+    """Return the same box, turned by quarters so that its tilt is nearest to `tilt`."""
     if max(box.width, box.height) < 1.25 * min(box.width, box.height):
         return replace(box, tilt=tilt)  # a square's own tilt is chance
     quarters = round(float(turn(tilt - box.tilt)) / 90)
     width, height = (box.height, box.width) if quarters % 2 else (box.width, box.height)
-    return Box(box.centre, width, height, box.tilt + 90 * quarters)
+    return TextBox(box.centre, width, height, box.tilt + 90 * quarters)
 
 
-def box_around(pixels: np.ndarray, tilt: float) -> Box:
-    """With a margin like the text detector's, which takes in a sign or a leading point."""
-    axes = Box(np.zeros(2), 0, 0, tilt).axes
+def box_around(pixels: np.ndarray, tilt: float) -> TextBox:
+    """Return a box around the pixels, with a margin that takes in a sign or a leading point."""
+    axes = TextBox(np.zeros(2), 0, 0, tilt).axes
     turned = pixels @ axes.T
     width, height = np.ptp(turned, axis=0) + 1
     middle = (turned.min(axis=0) + turned.max(axis=0)) / 2
-    return Box(middle @ axes, float(width + 0.7 * height), float(1.4 * height), tilt)
+    return TextBox(middle @ axes, float(width + 0.7 * height), float(1.4 * height), tilt)
 
 
-def crop(image: np.ndarray, box: Box) -> np.ndarray:
+def crop(image: np.ndarray, box: TextBox) -> np.ndarray:
     step = box.height / CROP_HEIGHT
     width = int(np.clip(box.width / step, 8, 20 * CROP_HEIGHT))
     matrix = np.column_stack([box.axes.T * step, box.corners[0]])

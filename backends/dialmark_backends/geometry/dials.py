@@ -33,9 +33,9 @@ MAX_ENLARGEMENT = 3
 
 
 def find_strokes(image: np.ndarray) -> np.ndarray:
-    """Short straight edges, as (stroke, end, xy)."""
-    level = cv2.createCLAHE(2.0, (4, 4)).apply(grey(image))
-    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.8).detect(level)[0]
+    """Return the image's short straight edges, shaped (stroke, end, xy)."""
+    equalised = cv2.createCLAHE(2.0, (4, 4)).apply(grey(image))
+    found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD, 0.8).detect(equalised)[0]
     if found is None:
         return np.empty((0, 2, 2))
     strokes = found.reshape(-1, 2, 2).astype(float)
@@ -44,7 +44,7 @@ def find_strokes(image: np.ndarray) -> np.ndarray:
 
 
 def vote_for_pivots(strokes: np.ndarray, shape: Sequence[int], count: int = 8) -> list[np.ndarray]:
-    """The points that strokes of many different headings aim at, best first."""
+    """Return the points that strokes of many different headings aim at, the best first."""
     # A panel meter's pivot is often hidden, and may be outside the photo.
     margin = max(shape[:2]) // 4
     cell = max(shape[:2]) / CELLS
@@ -70,7 +70,7 @@ def vote_for_pivots(strokes: np.ndarray, shape: Sequence[int], count: int = 8) -
 
 
 def aim(strokes: np.ndarray, pivot: np.ndarray, slack: float = 1.0) -> np.ndarray:
-    """How well each stroke aims at the pivot, from 0 to 1. Short ones are allowed more error."""
+    """Score from 0 to 1 how well each stroke aims at the pivot. Short ones may err more."""
     along, outward = strokes[:, 1] - strokes[:, 0], strokes.mean(axis=1) - pivot
     sine = cross(along, outward) / np.maximum(length(along) * length(outward), 1e-9)
     fit = np.maximum(1 - (sine / (slack * (0.05 + 0.8 / length(along)))) ** 2, 0)
@@ -90,7 +90,7 @@ def meeting_point(strokes: np.ndarray, pivot: np.ndarray) -> np.ndarray:
 
 
 def dial_around(strokes: np.ndarray, pivot: np.ndarray) -> Dial | None:
-    """The ring of ticks around a rough pivot."""
+    """Return the dial whose ring of ticks lies around a rough pivot, if there is one."""
     ticks = strokes
     for _ in range(2):  # the second time, only the ring's own ticks place the pivot
         pivot = meeting_point(ticks, pivot)
@@ -102,7 +102,7 @@ def dial_around(strokes: np.ndarray, pivot: np.ndarray) -> Dial | None:
 
 
 def ring_of_ticks(aimed: np.ndarray) -> tuple[np.ndarray, np.ndarray, float] | None:
-    """Among strokes that aim at the origin: the best ring, its ticks, and its support."""
+    """Return the best ring, its ticks and its support, given strokes that aim at the origin."""
     if len(aimed) < MIN_TICKS:
         return None
     # Ticks of different lengths line up at their outer ends or at their inner ends.
@@ -134,7 +134,7 @@ def _dial_on(
 
 
 def dials_from_ticks(photo: np.ndarray, side: int = 1100) -> list[Dial]:
-    """The likely dials, best first, looked for with the photo `side` pixels long."""
+    """Return the likely dials, the best first. The photo is searched at `side` pixels long."""
     factor = min(side / max(photo.shape[:2]), MAX_ENLARGEMENT)
     image = resized(photo, factor)
     strokes = find_strokes(image)
@@ -150,7 +150,7 @@ def dials_from_ticks(photo: np.ndarray, side: int = 1100) -> list[Dial]:
 
 
 def outer_dial(dial: Dial, strokes: np.ndarray) -> Dial:
-    """Of two rings of ticks far apart, the outer, whose view takes in the numerals of both."""
+    """Prefer a second ring of ticks well outside the dial's, whose view shows both scales."""
     radii = length(dial.from_photo(strokes.mean(axis=1)))
     beyond = strokes[(radii > 1.3) & (radii < 2.1)]
     outer = dial_around(beyond, dial.pivot) if len(beyond) >= MIN_TICKS else None
@@ -165,7 +165,7 @@ def same_dial(dial: Dial, other: Dial) -> bool:
 
 
 def look_closer(photo: np.ndarray, rough: Dial) -> Dial:
-    """The ring of ticks within a roughly placed dial, or that dial if none shows."""
+    """Search a roughly placed dial for its ring of ticks, and keep the rough one if none shows."""
     for dial in dials_from_ticks(head_on(photo, rough), 900):
         central = length(from_view(dial.pivot)) < 0.8 and 0.5 < dial.radius / VIEW_RADIUS < 1.6
         if dial.is_clear and central:

@@ -10,13 +10,13 @@ from dialmark_backends.geometry.plane import VIEW_RADIUS, angle_of, direction, f
 MAX_GROUPS = 60  # the boldest are kept
 
 
-def glyph_groups(ink: np.ndarray, level: float = 0.5) -> list[np.ndarray]:
-    """The outline of each cluster of character-sized marks in the view.
+def glyph_groups(ink: np.ndarray, threshold: float = 0.5) -> list[np.ndarray]:
+    """Return the outline of each cluster of character-sized marks in the view.
 
-    A pixel is print if it has `level` of the strongest ink near it.
+    A pixel is print if it has `threshold` of the strongest ink near it.
     """
     floor = 0.2 * np.percentile(ink[::4, ::4], 99)
-    marked = ink > np.maximum(level * cv2.dilate(ink, np.ones((15, 15))), floor)
+    marked = ink > np.maximum(threshold * cv2.dilate(ink, np.ones((15, 15))), floor)
     _, labels, stats, centres = cv2.connectedComponentsWithStats(marked.astype(np.uint8))
     sizes = stats[:, 2:4].max(axis=1)
     radii = length(from_view(centres))
@@ -27,7 +27,7 @@ def glyph_groups(ink: np.ndarray, level: float = 0.5) -> list[np.ndarray]:
         pixels = np.column_stack([columns + left, rows + top]).astype(np.float32)
         if not _is_tick(pixels):
             glyphs.append(cv2.convexHull(pixels)[:, 0])
-    groups = _neighbours(glyphs)
+    groups = _join_neighbours(glyphs)
     groups.sort(key=lambda group: -ink[tuple(group.astype(int).T[::-1])].mean())
     return groups[:MAX_GROUPS]
 
@@ -39,7 +39,7 @@ def _is_tick(pixels: np.ndarray) -> bool:
     return bool(radii.min() < 1.01 and radii.max() > 0.99 and np.ptp(radii) > 1.5 * across)
 
 
-def _neighbours(glyphs: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _join_neighbours(glyphs: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Join glyphs of like size that are as close as the digits of one number."""
     if not glyphs:
         return []

@@ -21,18 +21,18 @@ def grey(image: np.ndarray) -> np.ndarray:
 
 
 def ink_of(image: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """How far each pixel stands out from the face around it, dark on light or light on dark.
+    """Return how far each pixel stands out from the face, dark on light or light on dark.
 
     `sample` masks a part of the face that has print on it, which decides between the two.
     """
     image = cv2.GaussianBlur(image, (0, 0), 0.7)
-    level = grey(image)
-    offset = (level.astype(np.float32) - cv2.medianBlur(level, 41))[sample]
+    brightness = grey(image)
+    offset = (brightness.astype(np.float32) - cv2.medianBlur(brightness, 41))[sample]
     is_light = np.sum(offset**3) > 0
     # Coloured print is far from a white face in its darkest channel, from black in its lightest.
     extreme = reduce(cv2.max if is_light else cv2.min, cv2.split(image))
     ink = cv2.morphologyEx(
-        cv2.addWeighted(extreme, 0.5, level, 0.5, 0),
+        cv2.addWeighted(extreme, 0.5, brightness, 0.5, 0),
         cv2.MORPH_TOPHAT if is_light else cv2.MORPH_BLACKHAT,
         np.ones((21, 21), np.uint8),
     ).astype(np.float32)

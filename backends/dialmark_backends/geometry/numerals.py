@@ -1,4 +1,4 @@
-"""From words to the values that they may stand for on a scale."""
+"""Turn words into the values that they may stand for on a scale."""
 
 import re
 from collections.abc import Iterable
@@ -13,18 +13,18 @@ NUMBER = re.compile(r"[^\w.-]*(-*)\+?(\d{0,5}\.?\d{1,5})\W*(?P<unit>[CFAV]|psi|b
 
 @dataclass(frozen=True)
 class Numeral:
-    """One way to take a word. The word's other meanings are other numerals in the same place."""
+    """One value that a word may stand for. Its other values are numerals in the same place."""
 
     value: float
-    belief: float  # up to 1
+    confidence: float  # up to 1
     angle: float
     radius: float
     height: float
     word: Word
 
 
-def meanings(text: str) -> dict[float, float]:
-    """The values that a text may stand for, each with how far-fetched it is, from 0 to 1."""
+def possible_values(text: str) -> dict[float, float]:
+    """Return the values that a text may stand for, each with a penalty for being unlikely."""
     digits = text.translate(LOOKALIKES).replace(" ", "")
     match = NUMBER.fullmatch(digits)
     if match is None:
@@ -57,7 +57,7 @@ def _is_round(size: float) -> bool:
 
 
 def numerals_of(words: Iterable[Word]) -> list[Numeral]:
-    """Every meaning of the words that stand where a scale could, once for each place."""
+    """Return every possible value of the words that stand where a scale could, once a place."""
     numerals = []
     for word in words:
         place = from_view(word.box.centre)
@@ -65,12 +65,12 @@ def numerals_of(words: Iterable[Word]) -> list[Numeral]:
         is_tick = abs(radius - 1) < 0.08 and re.fullmatch(r"\W*[1lI|7]+\W*", word.text)
         if 0.3 < radius < 1.55 and not is_tick:
             height = word.box.height / VIEW_RADIUS
-            for value, cost in meanings(word.text).items():
+            for value, cost in possible_values(word.text).items():
                 numerals.append(Numeral(value, word.confidence - cost, angle, radius, height, word))
     kept: list[Numeral] = []
-    for numeral in sorted(numerals, key=lambda numeral: -numeral.belief):
+    for numeral in sorted(numerals, key=lambda numeral: -numeral.confidence):
         repeated = any(other.value == numeral.value and overlap(other, numeral) for other in kept)
-        if numeral.belief > 0.2 and not repeated:
+        if numeral.confidence > 0.2 and not repeated:
             kept.append(numeral)
     return kept
 

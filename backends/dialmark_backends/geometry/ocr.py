@@ -33,12 +33,12 @@ class Ocr:
         )
 
     def detect(self, image: np.ndarray) -> np.ndarray:
-        """The corners of each line of text, as (line, corner, xy)."""
+        """Return the corners of each line of text, shaped (line, corner, xy)."""
         boxes = self._engine(image, use_det=True, use_cls=False, use_rec=False).boxes
         return np.empty((0, 4, 2)) if boxes is None else np.asarray(boxes, float)
 
     def recognise(self, crops: Sequence[np.ndarray]) -> list[tuple[str, float]]:
-        """The text of each upright crop, and the confidence in it."""
+        """Return the text of each upright crop, and the confidence in it."""
         if not crops:
             return []
         found = self._engine.recognize_txt(list(crops))

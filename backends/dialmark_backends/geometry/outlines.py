@@ -1,4 +1,4 @@
-"""Rough places for a dial whose ticks don't stand out in the whole photo."""
+"""Place a dial roughly when its ticks don't stand out in the whole photo."""
 
 from itertools import combinations
 
@@ -14,7 +14,7 @@ MAX_NUMERALS = 20
 
 
 def dial_from_numerals(centres: np.ndarray, heights: np.ndarray) -> Dial | None:
-    """The circle through the most numerals of one size, flattened as far as they call for."""
+    """Fit a circle through the most numerals of one size, and flatten it to suit them."""
     best, pivot, members = 0.0, np.zeros(2), np.empty(0, bool)
     for trio in map(list, combinations(range(min(len(centres), MAX_NUMERALS)), 3)):
         rows = np.column_stack([2 * centres[trio], np.ones(3)])
@@ -42,7 +42,7 @@ def dial_from_numerals(centres: np.ndarray, heights: np.ndarray) -> Dial | None:
 
 
 def dial_from_rim(photo: np.ndarray) -> Dial | None:
-    """The ellipse that edges follow most of the way round: a round case, seen from any side."""
+    """Find a round case from any side, as the ellipse that edges follow most of the way round."""
     factor = OUTLINE_SIDE / max(photo.shape[:2])
     edges = cv2.Canny(cv2.GaussianBlur(resized(grey(photo), factor), (0, 0), 1.2), 30, 80)
     near_edge = cv2.dilate(edges, np.ones((3, 3), np.uint8)) > 0

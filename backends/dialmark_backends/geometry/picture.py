@@ -12,7 +12,7 @@ BLUE, GREEN, ORANGE, GREY = (255, 170, 0), (60, 220, 60), (0, 130, 255), (160, 1
 
 
 def draw_findings(photo: np.ndarray, findings: Findings) -> bytes:
-    """A JPEG with the dial in blue, its scale in green, other print in grey, the pointer orange."""
+    """Return a JPEG with the dial blue, its scale green, other print grey, the pointer orange."""
     factor = SIDE / max(photo.shape[:2])
     canvas = resized(photo, factor)
     if face := findings.face:

@@ -33,7 +33,7 @@ class Dial:
         return project(np.linalg.inv(self.homography), points)
 
     def moved(self, onward: np.ndarray) -> "Dial":
-        """The same dial in another image, given the homography to that image."""
+        """Return the same dial in another image, given the homography to that image."""
         homography = onward @ self.homography
         return replace(self, homography=homography / homography[2, 2])
 
@@ -43,7 +43,7 @@ class Dial:
 
     @property
     def radius(self) -> float:
-        """In the photo's pixels."""
+        """The radius of the ring of ticks, in the photo's pixels."""
         return float(np.sqrt(abs(np.linalg.det(self.homography))))
 
     @property
@@ -65,7 +65,7 @@ def project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
 
 
 def scaling(factor: float) -> np.ndarray:
-    """The homography from an image's pixels to those of a resized copy."""
+    """Return the homography from an image's pixels to those of a resized copy."""
     shift = (factor - 1) / 2
     return np.array([[factor, 0, shift], [0, factor, shift], [0, 0, 1]])
 
@@ -88,7 +88,7 @@ def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def turn(angle: ArrayLike) -> np.ndarray:
-    """The same angle within ±180°."""
+    """Return the same angle within ±180°."""
     return (np.asarray(angle) + 180) % 360 - 180
 
 
@@ -108,7 +108,7 @@ def _view_polar() -> tuple[np.ndarray, np.ndarray]:
 
 
 def view_ring(inner: float, outer: float, angles: np.ndarray | None = None) -> np.ndarray:
-    """A mask of the view between two radii; given angles, only the 10° sectors that hold one."""
+    """Mask the view between two radii. Given angles, keep only the 10° sectors that hold one."""
     radii, sectors = _view_polar()
     ring = (radii >= inner) & (radii <= outer)
     if angles is None or not len(angles):
@@ -117,7 +117,7 @@ def view_ring(inner: float, outer: float, angles: np.ndarray | None = None) -> n
 
 
 def head_on(photo: np.ndarray, dial: Dial) -> np.ndarray:
-    """The dial as if photographed from straight ahead, at a fixed size."""
+    """Return the dial as if photographed from straight ahead, at a fixed size."""
     # Warping alone would alias the thin lines of a large dial.
     factor = min(1.0, 1.2 * VIEW_RADIUS / dial.radius)
     return cv2.warpPerspective(
@@ -131,6 +131,6 @@ def head_on(photo: np.ndarray, dial: Dial) -> np.ndarray:
 
 
 def sample_view(view: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The view's values at a two-dimensional grid of points in the dial's plane."""
+    """Return the view's values at a two-dimensional grid of points in the dial's plane."""
     pixels = to_view(points).astype(np.float32)
     return cv2.remap(view, pixels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

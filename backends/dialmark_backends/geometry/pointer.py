@@ -36,7 +36,10 @@ class Pointer:
 
 
 def contrasts(view: np.ndarray, angles: np.ndarray) -> list[np.ndarray]:
-    """How much darker, lighter and more coloured than the face each pixel is; print is about 1."""
+    """Return how much darker, lighter and more coloured than the face each pixel is.
+
+    Print has a contrast of about 1.
+    """
     lab = cv2.cvtColor(view, cv2.COLOR_BGR2Lab).astype(np.float32)
     face = lab[::3, ::3][view_ring(0.4, 1.0, angles)[::3, ::3]]
     low, middle, high = np.percentile(face[:, 0], [2, 50, 98])
@@ -47,13 +50,13 @@ def contrasts(view: np.ndarray, angles: np.ndarray) -> list[np.ndarray]:
 
 
 def rays(angles: np.ndarray, across: np.ndarray, radii: np.ndarray = RADII) -> np.ndarray:
-    """Points as (angle, across, radius, xy)."""
+    """Return points on and beside a ray at each angle, shaped (angle, across, radius, xy)."""
     outward, sideways = direction(angles)[:, None, None], direction(angles + 90)[:, None, None]
     return (outward * radii[:, None] + sideways * across[:, None, None]).astype(np.float32)
 
 
 def ridges(strips: np.ndarray, shift: int) -> np.ndarray:
-    """By how much each of the middle samples of (angle, across, radius) tops both its sides."""
+    """Return how far each middle sample of (angle, across, radius) rises above both its sides."""
     middle = strips.shape[1] // 2
 
     def moved(by: int) -> np.ndarray:
@@ -64,7 +67,7 @@ def ridges(strips: np.ndarray, shift: int) -> np.ndarray:
 
 
 def ray_scores(contrast: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """For each (angle, shift), the length of unbroken ridge along that line."""
+    """Return the length of unbroken ridge along the line at each (angle, shift)."""
     smooth = cv2.GaussianBlur(contrast, (0, 0), 0.004 * VIEW_RADIUS)
     strips = sample_view(smooth, grid.reshape(-1, len(RADII), 2)).reshape(grid.shape[:3])
     ridge = ridges(strips, SHIFT)
@@ -84,7 +87,7 @@ def ray_scores(contrast: np.ndarray, grid: np.ndarray) -> np.ndarray:
 
 
 def centre_line(contrast: np.ndarray, angle: float, shift: float) -> tuple[np.ndarray, np.ndarray]:
-    """Two points on the middle of the ridge that runs along a ray, placed between its edges."""
+    """Return two points midway between the edges of the ridge that runs along a ray."""
     across = np.arange(-0.12, 0.1201, 0.002)
     grid = rays(np.array([angle]), shift + across)[0]
     strip = cv2.GaussianBlur(sample_view(contrast, grid), (1, 0), 0, sigmaY=1.5)
@@ -110,7 +113,7 @@ def centre_line(contrast: np.ndarray, angle: float, shift: float) -> tuple[np.nd
 
 
 def find_pointer(view: np.ndarray, angles: np.ndarray, odds: np.ndarray) -> Pointer:
-    """The likeliest pointer at one of the angles, each of which has its own odds."""
+    """Return the likeliest pointer at one of the angles, weighing each angle by its odds."""
     reach = SHIFT + max(HALF_WIDTHS) + 1
     grid = rays(angles, PITCH * np.arange(-reach, reach + 1))
     layers = contrasts(view, angles)

@@ -1,4 +1,4 @@
-"""The stages joined: from a photo to a reading, or to the reason why there is none."""
+"""Run the stages in order, from a photo to a reading or to the reason why there is none."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,15 +7,15 @@ import numpy as np
 
 from dialmark_backends.geometry.dials import dials_from_ticks, look_closer, same_dial
 from dialmark_backends.geometry.images import ink_of, resized
-from dialmark_backends.geometry.numerals import meanings, numerals_of
+from dialmark_backends.geometry.numerals import numerals_of, possible_values
 from dialmark_backends.geometry.ocr import Ocr
 from dialmark_backends.geometry.outlines import dial_from_numerals, dial_from_rim
 from dialmark_backends.geometry.plane import Dial, head_on, view_ring
 from dialmark_backends.geometry.pointer import Pointer, find_pointer
-from dialmark_backends.geometry.readings import at_rest, on_scale, sweep_of, value_at
-from dialmark_backends.geometry.scales import Scale, choose_scale, find_scales
+from dialmark_backends.geometry.readings import at_rest, sweep_of, unwrap_angle, value_at
+from dialmark_backends.geometry.scales import PrintedScale, choose_scale, find_scales
 from dialmark_backends.geometry.ticks import Marks, radial_ink, tie_to_ticks
-from dialmark_backends.geometry.units import Unit, printed_units, unit_of
+from dialmark_backends.geometry.units import PrintedUnit, printed_units, unit_of
 from dialmark_backends.geometry.words import (
     Word,
     line_boxes,
@@ -34,14 +34,14 @@ MAX_RIVAL = 0.95
 
 
 @dataclass(frozen=True)
-class Face:
+class DialFace:
     """A dial seen head-on, and the print on it."""
 
     dial: Dial
     view: np.ndarray
     ink: np.ndarray
     words: list[Word]
-    scales: list[Scale]  # the best first
+    scales: list[PrintedScale]  # the best first
 
     @property
     def scale_merit(self) -> float:
@@ -49,27 +49,27 @@ class Face:
 
     @property
     def merit(self) -> float:
-        """Numerals that climb evenly, and ticks that vouch for the pivot."""
+        """A score for numerals that climb evenly, and for ticks that confirm the pivot."""
         vouched = min(self.dial.clarity / SURE_TICKS, 1)
         return self.scale_merit + 2.5 * vouched if self.scales else 0.0
 
 
 @dataclass(frozen=True)
 class Findings:
-    """As far as the reader got."""
+    """What the reader found. The fields of the stages that it didn't reach are None."""
 
     reason: str = ""  # why there is no value
-    face: Face | None = None
-    scale: Scale | None = None
+    face: DialFace | None = None
+    scale: PrintedScale | None = None
     type: str | None = None
-    unit: Unit | None = None
+    unit: PrintedUnit | None = None
     pointer: Pointer | None = None
     marks: Marks | None = None
     value: float | None = None  # as the numerals give it, before the unit's multiplier
 
     @property
     def reading(self) -> str:
-        """To a thousandth of the scale or finer, with the unit if that is known."""
+        """The value as text, to a thousandth of the scale or finer, with any known unit."""
         if self.value is None or self.marks is None:
             return "unknown"
         times = self.unit.multiplier if self.unit else 1
@@ -79,10 +79,10 @@ class Findings:
 
 
 def read_photo(photo: np.ndarray, ocr: Ocr, question: str = "") -> Findings:
-    """`question` may say which of two scales to read."""
+    """Read the instrument in a photo. `question` may say which of two scales to read."""
     if min(photo.shape[:2]) < MIN_SIDE:
         return Findings("the photo is too small")
-    faces: list[Face] = []
+    faces: list[DialFace] = []
     for dial in candidate_dials(photo, ocr):
         if any(same_dial(dial, face.dial) for face in faces):
             continue
@@ -95,7 +95,7 @@ def read_photo(photo: np.ndarray, ocr: Ocr, question: str = "") -> Findings:
 
 
 def candidate_dials(photo: np.ndarray, ocr: Ocr) -> Iterator[Dial]:
-    """The cheapest and surest first. Most photos need only one."""
+    """Yield possible dials, the cheapest and surest first. Most photos need only one."""
     by_ticks = dials_from_ticks(photo)
     yield from [dial for dial in by_ticks if dial.is_clear][:2]
     if dial := dial_from_rim(photo):
@@ -106,22 +106,23 @@ def candidate_dials(photo: np.ndarray, ocr: Ocr) -> Iterator[Dial]:
 
 
 def numbers_in(photo: np.ndarray, ocr: Ocr) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and heights of the numbers anywhere in the photo, the surest first."""
+    """Return the centres and heights of the numbers anywhere in the photo, the surest first."""
     factor = PRINT_SIDE / max(photo.shape[:2])
     small = resized(photo, factor)
     words = sorted(read_boxes(small, line_boxes(small, ocr), ocr), key=lambda one: -one.confidence)
-    boxes = [word.box for word in words if meanings(word.text)]
+    boxes = [word.box for word in words if possible_values(word.text)]
     centres = np.array([box.centre for box in boxes])
     return centres / factor, np.array([box.height for box in boxes]) / factor
 
 
-def read_face(photo: np.ndarray, dial: Dial, ocr: Ocr) -> Face:
+def read_face(photo: np.ndarray, dial: Dial, ocr: Ocr) -> DialFace:
+    """Read the print on a dial in one way after another, until its scale is whole."""
     view = head_on(photo, dial)
     ink = ink_of(view, view_ring(0.7, 1.05, dial.ticks))
     passes = read_print(view, ink, ocr, dial.roll)
     words = next(passes)
-    face = Face(dial, view, ink, words, find_scales(numerals_of(words)))
-    while not is_whole(face) and (more := next(passes, None)) is not None:
+    face = DialFace(dial, view, ink, words, find_scales(numerals_of(words)))
+    while not has_whole_scale(face) and (more := next(passes, None)) is not None:
         words = face.words + more
         other = replace(face, words=words, scales=find_scales(numerals_of(words)))
         if other.merit > face.merit + 0.3:
@@ -129,8 +130,8 @@ def read_face(photo: np.ndarray, dial: Dial, ocr: Ocr) -> Face:
     return face
 
 
-def is_whole(face: Face) -> bool:
-    """Whether the scale has no gaps and reaches as far as the ticks."""
+def has_whole_scale(face: DialFace) -> bool:
+    """Return whether the scale has no gaps and reaches as far as the ticks."""
     if face.scale_merit < GOOD_MERIT:
         return False
     angles, rises = face.scales[0].angles, np.diff(face.scales[0].values)
@@ -139,7 +140,8 @@ def is_whole(face: Face) -> bool:
     return bool(even or face.scale_merit > 6)
 
 
-def take_reading(face: Face, question: str) -> Findings:
+def take_reading(face: DialFace, question: str) -> Findings:
+    """Choose the scale, find the pointer, and turn its angle into a value."""
     needed = MIN_MERIT if face.dial.is_clear else GOOD_MERIT
     # A long chain of doubtful numerals is more likely chance than a short one of sure ones.
     scales = [
@@ -160,7 +162,7 @@ def take_reading(face: Face, question: str) -> Findings:
         return Findings("no pointer found", face, scale, kind, unit)
     if pointer.rival > MAX_RIVAL * pointer.strength:
         return Findings("two things look equally like the pointer", face, scale, kind, unit)
-    angle = float(on_scale(pointer.angle, sweep))
+    angle = float(unwrap_angle(pointer.angle, sweep))
     marks = tie_to_ticks(radial_ink(face.ink), scale, angle, face.dial.ticks)
     value = value_at(angle, marks.angles, marks.values)
     if at_rest(angle, marks.angles, marks.values, face.dial.ticks):

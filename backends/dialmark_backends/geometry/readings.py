@@ -1,19 +1,19 @@
-"""The map from angle to value."""
+"""Map the pointer's angle to a value."""
 
 import numpy as np
 
 from dialmark_backends.geometry.plane import turn
 
 
-def on_scale(angle: np.ndarray | float, angles: np.ndarray) -> np.ndarray:
-    """The same direction, counted in the turn that is nearest to the scale's `angles`."""
+def unwrap_angle(angle: np.ndarray | float, angles: np.ndarray) -> np.ndarray:
+    """Add whole turns to an angle, to bring it nearest to the middle of a scale's `angles`."""
     middle = (angles[0] + angles[-1]) / 2
     return middle + turn(angle - middle)
 
 
-def tick_run(angles: np.ndarray, ticks: np.ndarray) -> tuple[float, float]:
-    """How far ticks go on past the outer numerals, about as densely as between them."""
-    ticks = np.sort(on_scale(ticks, angles))
+def tick_extent(angles: np.ndarray, ticks: np.ndarray) -> tuple[float, float]:
+    """Return the first and last angle of the ticks, which may go on past the outer numerals."""
+    ticks = np.sort(unwrap_angle(ticks, angles))
     gaps = np.diff(ticks[(ticks > angles[0]) & (ticks < angles[-1])])
     gap = min(2.2 * np.percentile(gaps, 85), 25) if len(gaps) else 0
     start, end = angles[0], angles[-1]
@@ -27,9 +27,9 @@ def tick_run(angles: np.ndarray, ticks: np.ndarray) -> tuple[float, float]:
 def sweep_of(
     angles: np.ndarray, values: np.ndarray, ticks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The angles at which the pointer may stand, and how likely each is, up to 1."""
+    """Return the angles at which the pointer may stand, and how likely each is, up to 1."""
     step = min(float(np.median(np.diff(angles))), 100)
-    start, end = tick_run(angles, ticks)
+    start, end = tick_extent(angles, ticks)
     # The pointer often hides the numeral that it stands on, and the last ticks may be unseen.
     first = min(start, angles[0] - (step if values[0] else 0.3 * step)) - 8
     last = max(end, angles[-1] + step) + 8
@@ -41,14 +41,14 @@ def sweep_of(
 
 
 def at_rest(angle: float, angles: np.ndarray, values: np.ndarray, ticks: np.ndarray) -> bool:
-    """Whether the pointer lies at the start of a scale that begins at zero.
+    """Return whether the pointer lies at the start of a scale that begins at zero.
 
     A stop pin or a crowded first division puts that zero where the other numerals don't expect it.
     """
     if not 0 <= values[0] < values[1]:
         return False
     rise = float(np.diff(values).min())
-    start, _ = tick_run(angles, ticks)
+    start, _ = tick_extent(angles, ticks)
     value = value_at(angle, angles, values)
     if value <= 0:
         no_negatives = value_at(start, angles, values) > -0.25 * rise
@@ -57,7 +57,7 @@ def at_rest(angle: float, angles: np.ndarray, values: np.ndarray, ticks: np.ndar
 
 
 def value_at(angle: float, angles: np.ndarray, values: np.ndarray) -> float:
-    """A monotone cubic through the ticks, continued straight beyond the outer ones."""
+    """Interpolate with a monotone cubic through the ticks, and linearly beyond the outer ones."""
     gaps = np.diff(angles)
     slopes = np.diff(values) / gaps
     if angle <= angles[0]:

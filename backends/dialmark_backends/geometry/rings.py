@@ -14,20 +14,20 @@ MAX_SQUASH = 2.6
 
 
 def ring_radii(ring: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Each point's radius in the dial's plane: 1 on the ring."""
+    """Return each point's radius in the dial's plane, which is 1 on the ring."""
     squared = np.maximum(_squares(points) @ ring[:3], 0)
     return np.sqrt(squared) / np.maximum(1 - points @ ring[3:], 1e-6)
 
 
 def find_ring(points: np.ndarray) -> np.ndarray | None:
-    """The ring that passes through points in the most directions, whatever else is among them."""
+    """Return the ring that passes through points in the most directions, ignoring outliers."""
     picks = np.random.default_rng(0).integers(len(points), size=(TRIALS, 3))
     squares = _squares(points)
     ellipses = np.linalg.pinv(squares[picks]).sum(axis=2)
     circles = np.array([1, 0, 1]) / length(points[picks[:50, 0]])[:, None] ** 2
     shapes = np.vstack([ellipses[_plausible(ellipses)], circles])
     misses = np.abs(np.sqrt(np.maximum(shapes @ squares.T, 0)) - 1)
-    support = _directions(points, np.maximum(1 - (misses / (1.5 * TOLERANCE)) ** 2, 0))
+    support = _sum_over_sectors(points, np.maximum(1 - (misses / (1.5 * TOLERANCE)) ** 2, 0))
     ring = np.append(shapes[support.argmax()], [0, 0])
     for tolerance in TOLERANCE * np.array([3, 3, 2, 2, 1.5, 1, 1]):
         weights = np.maximum(1 - ((ring_radii(ring, points) - 1) / tolerance) ** 2, 0)
@@ -38,7 +38,7 @@ def find_ring(points: np.ndarray) -> np.ndarray | None:
 
 
 def fit_ring(points: np.ndarray, weights: np.ndarray, stiffness: float = 1.0) -> np.ndarray:
-    """Least squares, drawn towards a head-on circle as far as a short arc leaves the shape open."""
+    """Fit a ring by least squares. Where a short arc leaves the shape open, prefer a circle."""
     size = np.average(length(points), weights=weights)
     unit = points / size
     priors = stiffness * np.array([[0.04, 0, -0.04, 0, 0], [0, 0.04, 0, 0, 0]])
@@ -52,13 +52,16 @@ def fit_ring(points: np.ndarray, weights: np.ndarray, stiffness: float = 1.0) ->
 
 
 def ring_support(ring: np.ndarray, points: np.ndarray) -> float:
-    """In about how many directions the ring meets a point."""
+    """Return in about how many directions the ring meets a point."""
     closeness = np.maximum(1 - ((ring_radii(ring, points) - 1) / TOLERANCE) ** 2, 0)
-    return float(_directions(points, closeness[None])[0])
+    return float(_sum_over_sectors(points, closeness[None])[0])
 
 
 def ring_homography(ring: np.ndarray, pivot: np.ndarray, radius: float = 1.0) -> np.ndarray | None:
-    """From the dial's plane to the photo, with `radius` on the ring becoming 1. Up stays up."""
+    """Return the homography from the dial's plane to the photo, keeping the dial upright.
+
+    The circle at `radius` times the ring becomes the plane's unit circle.
+    """
     if not _plausible(ring[:3]):
         return None
     values, vectors = np.linalg.eigh([[ring[0], ring[1] / 2], [ring[1] / 2, ring[2]]])
@@ -79,7 +82,7 @@ def _plausible(shapes: np.ndarray) -> np.ndarray:
     return (a + c - spread) * MAX_SQUASH**2 > a + c + spread
 
 
-def _directions(points: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+def _sum_over_sectors(points: np.ndarray, closeness: np.ndarray) -> np.ndarray:
     """Sum each row of `closeness`, counting only the best point in each 1.5° sector."""
     sectors = np.floor(angle_of(points) / 1.5)
     order = np.argsort(sectors)

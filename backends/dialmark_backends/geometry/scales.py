@@ -18,7 +18,7 @@ OVERLOADS = (2, 3, 5, 6)  # an ammeter's last, crowded numeral is one of these t
 
 
 @dataclass(frozen=True)
-class Scale:
+class PrintedScale:
     numerals: tuple[Numeral, ...]  # clockwise
     angles: np.ndarray  # ascending, so they may pass 360
     merit: float  # about the number of numerals, less their doubts
@@ -35,16 +35,16 @@ class Scale:
     def height(self) -> float:
         return float(np.median([numeral.height for numeral in self.numerals]))
 
-    def strays(self, numerals: Sequence[Numeral]) -> list[Numeral]:
-        """Those of the numerals that stand inside or outside this scale's."""
+    def numerals_off_scale(self, numerals: Sequence[Numeral]) -> list[Numeral]:
+        """Return those of the numerals that stand inside or outside this scale's circle."""
         radius = self.radius
         apart = [one for one in numerals if abs(one.radius - radius) > 0.06]
-        return [one for one in apart if not any(overlap(one, own) for own in self.numerals)]
+        return [one for one in apart if not any(overlap(one, member) for member in self.numerals)]
 
 
-def find_scales(numerals: Sequence[Numeral]) -> list[Scale]:
-    """The best scale, then a second one inside or outside it if there is one."""
-    likeliest = sorted(numerals, key=lambda numeral: -numeral.belief)[:MAX_NUMERALS]
+def find_scales(numerals: Sequence[Numeral]) -> list[PrintedScale]:
+    """Return the best scale, then a second one inside or outside it if there is one."""
+    likeliest = sorted(numerals, key=lambda numeral: -numeral.confidence)[:MAX_NUMERALS]
     first = best_chain(likeliest)
     if first is None:
         return []
@@ -54,12 +54,12 @@ def find_scales(numerals: Sequence[Numeral]) -> list[Scale]:
         if retry is None or retry.merit < first.merit - 0.6:
             break
         first = retry
-    second = best_chain(first.strays(likeliest))
-    return [as_printed(scale) for scale in (first, second) if scale]
+    second = best_chain(first.numerals_off_scale(likeliest))
+    return [with_printed_signs(scale) for scale in (first, second) if scale]
 
 
-def choose_scale(scales: Sequence[Scale], question: str) -> Scale | None:
-    """The scale that the question names. Unasked, the outer one if it is read about as well."""
+def choose_scale(scales: Sequence[PrintedScale], question: str) -> PrintedScale | None:
+    """Return the scale that the question names, or else the outer one if it is about as clear."""
     by_radius = sorted(scales, key=lambda scale: scale.radius)
     best, inner, outer = scales[0], by_radius[0], by_radius[-1]
     asked = re.search(r"\b(inner|lower|bottom|outer|upper|top)(most)? scale", question.lower())
@@ -71,17 +71,22 @@ def choose_scale(scales: Sequence[Scale], question: str) -> Scale | None:
     return inner if wants_inner else outer
 
 
-def best_chain(numerals: Sequence[Numeral]) -> Scale | None:
-    """Dynamic programming over pairs of neighbours, as evenness is a matter of three in a row."""
+def best_chain(numerals: Sequence[Numeral]) -> PrintedScale | None:
+    """Return the chain of numerals that climbs most evenly around the dial.
+
+    Evenness concerns three numerals in a row, so the dynamic programme runs over pairs.
+    """
     if len(numerals) < 3:
         return None
     ordered = sorted(numerals, key=lambda numeral: numeral.value)
-    value, belief, angle = np.array([(one.value, one.belief, one.angle) for one in ordered]).T
+    value, confidence, angle = np.array(
+        [(one.value, one.confidence, one.angle) for one in ordered]
+    ).T
     rise, gap = value - value[:, None], (angle - angle[:, None]) % 360
-    gain = belief - link_costs(ordered, rise, gap)
+    gain = confidence - link_costs(ordered, rise, gap)
     linked = np.isfinite(gain)
     # Each is indexed by [i, j], and describes the best chain that ends in numerals i and j.
-    merit, sweep, before = belief[:, None] + gain, gap.copy(), np.full(gap.shape, -1)
+    merit, sweep, before = confidence[:, None] + gain, gap.copy(), np.full(gap.shape, -1)
     for middle in np.flatnonzero(linked.any(axis=0) & linked.any(axis=1)):
         firsts, lasts = np.flatnonzero(linked[:, middle]), np.flatnonzero(linked[middle])
         into, onward = (firsts[:, None], middle), (middle, lasts)
@@ -91,7 +96,7 @@ def best_chain(numerals: Sequence[Numeral]) -> Scale | None:
         overload &= (merit[into] > 2.5) & (gap[onward] < 30)
         cost = np.where(overload, np.minimum(cost, 0.5), cost)
         longer = np.where(swept < MAX_SWEEP, merit[into] - cost, -np.inf)
-        better = np.flatnonzero(longer.max(axis=0) > belief[middle])  # than to start afresh
+        better = np.flatnonzero(longer.max(axis=0) > confidence[middle])  # than to start afresh
         pick, ends = longer.argmax(axis=0)[better], (middle, lasts[better])
         merit[ends] = longer[pick, better] + gain[ends]
         sweep[ends], before[ends] = swept[pick, better], firsts[pick]
@@ -102,11 +107,11 @@ def best_chain(numerals: Sequence[Numeral]) -> Scale | None:
     while (previous := before[chain[0], chain[1]]) >= 0:
         chain.insert(0, previous)
     angles = angle[chain[0]] + np.cumsum([0, *gap[chain[:-1], chain[1:]]])
-    return Scale(tuple(ordered[index] for index in chain), angles, float(merit.max()))
+    return PrintedScale(tuple(ordered[index] for index in chain), angles, float(merit.max()))
 
 
 def link_costs(numerals: Sequence[Numeral], rise: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """The cost of each pair as neighbours, where a sure numeral is worth 1. It may be infinite."""
+    """Return the cost of each pair as neighbours, up to infinity. A sure numeral is worth 1."""
     value, radius, height = np.array([(one.value, one.radius, one.height) for one in numerals]).T
     slack = 0.04 + 0.0005 * gap
     drift = 8 * np.maximum(np.abs(radius - radius[:, None]) - slack, 0)
@@ -124,7 +129,7 @@ def link_costs(numerals: Sequence[Numeral], rise: np.ndarray, gap: np.ndarray) -
 def unevenness(
     rise: np.ndarray, gap: np.ndarray, next_rise: np.ndarray, next_gap: np.ndarray
 ) -> np.ndarray:
-    """The cost of two steps in a row, each given as its rise in value and its gap in degrees."""
+    """Return the cost of two steps in a row, from their rises in value and gaps in degrees."""
     ratio = np.maximum(next_rise / rise, rise / next_rise)
     bend = np.maximum(np.abs(np.log(next_rise / next_gap * gap / rise)) - 0.08, 0)
     # Equal rises vouch for each other, which lets a non-linear scale through.
@@ -133,8 +138,8 @@ def unevenness(
     return np.where(equal, 0.8 * bend, np.where(simple, 0.04 * ratio, 0.7) + 2 * bend)
 
 
-def as_printed(scale: Scale) -> Scale:
-    """A chain that is negative throughout, without one minus sign, runs anticlockwise."""
+def with_printed_signs(scale: PrintedScale) -> PrintedScale:
+    """Make a chain positive if it is all negative without minus signs: it runs anticlockwise."""
     signed = sum(numeral.word.text.startswith(("-", "−")) for numeral in scale.numerals)
     if scale.values.max() > 0 or 4 * signed >= len(scale.numerals):
         return scale

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from dialmark_backends.geometry.plane import direction, sample_view, turn
-from dialmark_backends.geometry.readings import tick_run
-from dialmark_backends.geometry.scales import Scale
+from dialmark_backends.geometry.readings import tick_extent
+from dialmark_backends.geometry.scales import PrintedScale
 
 STEP = 0.2  # degrees to a column
 ANGLES = np.arange(0, 360, STEP)
@@ -23,7 +23,7 @@ class Marks:
 
 
 def radial_ink(ink: np.ndarray) -> np.ndarray:
-    """The view's ink unrolled to (radius, angle), keeping only thin marks that aim at the pivot."""
+    """Unroll the view's ink to (radius, angle), keeping only thin marks that aim at the pivot."""
     unrolled = sample_view(ink, RADII[:, None, None] * direction(ANGLES))
     margin = 40
     wrapped = np.pad(unrolled, ((0, 0), (margin, margin)), mode="wrap")
@@ -36,15 +36,15 @@ def columns(angles: np.ndarray) -> np.ndarray:
     return np.rint(angles / STEP).astype(int) % len(ANGLES)
 
 
-def reach_of(scale: Scale) -> float:
-    """How many degrees a numeral may stand from its tick."""
+def max_tick_offset(scale: PrintedScale) -> float:
+    """Return how many degrees a numeral may stand from its tick."""
     by_size = np.degrees(0.45 * scale.height / scale.radius)
     return float(min(by_size, 0.3 * np.median(np.diff(scale.angles))))
 
 
-def major_profile(strokes: np.ndarray, scale: Scale) -> np.ndarray:
-    """Ink by angle, summed over the radii at which this scale's own ticks stand out."""
-    reach = reach_of(scale)
+def major_profile(strokes: np.ndarray, scale: PrintedScale) -> np.ndarray:
+    """Return the ink at each angle, summed over the radii where this scale's ticks stand out."""
+    reach = max_tick_offset(scale)
     beside = columns(scale.angles[:, None] + np.arange(-reach, reach, STEP) * 0.7)
     between = scale.angles[:-1, None] + np.diff(scale.angles)[:, None] * [0.3, 0.7]
     between = columns(between.reshape(-1, 1) + np.arange(-reach, reach, STEP) * 0.7)
@@ -58,21 +58,21 @@ def major_profile(strokes: np.ndarray, scale: Scale) -> np.ndarray:
 
 
 def nearest_ticks(profile: np.ndarray, angles: np.ndarray, reach: float) -> np.ndarray:
-    """For each angle, the strongest tick close to it, or NaN."""
+    """Return the angle of the strongest tick close to each angle, or NaN where there is none."""
     peaks = np.flatnonzero((profile > np.roll(profile, 1)) & (profile >= np.roll(profile, -1)))
     if not len(peaks):
         return np.full(len(angles), np.nan)
     left, top, right = (profile[(peaks + shift) % len(profile)] for shift in (-1, 0, 1))
     places = ANGLES[peaks] + STEP * (left - right) / (2 * (left - 2 * top + right))
     offsets = turn(places - angles[:, None])
-    appeal = top * np.exp(-0.5 * (offsets / reach) ** 2) * (np.abs(offsets) < 1.5 * reach)
-    best = appeal.argmax(axis=1)
-    found = top[best] * (appeal.max(axis=1) > 0) > max(0.35 * np.median(top[best]), 3)
+    scores = top * np.exp(-0.5 * (offsets / reach) ** 2) * (np.abs(offsets) < 1.5 * reach)
+    best = scores.argmax(axis=1)
+    found = top[best] * (scores.max(axis=1) > 0) > max(0.35 * np.median(top[best]), 3)
     return np.where(found, angles + offsets[np.arange(len(angles)), best], np.nan)
 
 
 def straight_line(values: np.ndarray, angles: np.ndarray, tolerance: float) -> np.ndarray | None:
-    """The angles that a linear scale would give the values, if most of them agree on one."""
+    """Return the angles that a linear scale would give the values, if most agree on one."""
     known = np.flatnonzero(np.isfinite(angles))
     if len(known) < 3:
         return None
@@ -86,16 +86,18 @@ def straight_line(values: np.ndarray, angles: np.ndarray, tolerance: float) -> n
     return np.polyval(np.polyfit(values[agree], angles[agree], 1), values)
 
 
-def tie_to_ticks(strokes: np.ndarray, scale: Scale, pointer: float, ticks: np.ndarray) -> Marks:
-    """The angle of each numeral's tick. Where none shows, the others say where it must be."""
-    profile, reach = major_profile(strokes, scale), reach_of(scale)
+def tie_to_ticks(
+    strokes: np.ndarray, scale: PrintedScale, pointer: float, ticks: np.ndarray
+) -> Marks:
+    """Return the angle of each numeral's tick. A hidden tick is placed by the others."""
+    profile, reach = major_profile(strokes, scale), max_tick_offset(scale)
     tied = nearest_ticks(profile, scale.angles, reach)
     found = np.isfinite(tied)
-    own = np.where(found, tied, scale.angles) if found.mean() >= 0.5 else scale.angles
+    measured = np.where(found, tied, scale.angles) if found.mean() >= 0.5 else scale.angles
     tied[np.abs(turn(tied - pointer)) < 1.2] = np.nan  # that mark may be the pointer itself
     line = straight_line(scale.values, tied, 1.5)
     if line is None:
-        marks = with_hidden_zero(Marks(own, scale.values), ticks)
+        marks = with_hidden_zero(Marks(measured, scale.values), ticks)
     else:
         close = nearest_ticks(profile, line, 0.8)
         close = np.where(np.abs(turn(close - pointer)) > 1.5, close, line)
@@ -103,16 +105,16 @@ def tie_to_ticks(strokes: np.ndarray, scale: Scale, pointer: float, ticks: np.nd
         inward = np.zeros(len(line))
         inward[[0, -1]] = 1, -1
         crowded = inward * (scale.angles - line) > np.where(scale.values, 1.2 * reach, 1.5)
-        crowded &= inward * (own - line) > 1.5
-        crowded &= profile[columns(close)] < profile[columns(own)]
-        marks = Marks(np.where(crowded, own, close), scale.values)
+        crowded &= inward * (measured - line) > 1.5
+        crowded &= profile[columns(close)] < profile[columns(measured)]
+        marks = Marks(np.where(crowded, measured, close), scale.values)
         if crowded[0]:
             marks = with_stop_pin(marks, line[0])
     return marks if np.all(np.diff(marks.angles) > 0) else Marks(scale.angles, scale.values)
 
 
 def with_stop_pin(marks: Marks, linear_start: float) -> Marks:
-    """A stop pin takes its room from the first few divisions only: past them, rejoin the line."""
+    """Add marks that rejoin the linear scale after the few divisions that a stop pin crowds."""
     angles, values = marks.angles, marks.values
     # Two points on the line, so that the curve has straightened by the second.
     parts = np.array([2.5, 3.5]) * (angles[0] - linear_start) / (angles[1] - linear_start)
@@ -125,9 +127,9 @@ def with_stop_pin(marks: Marks, linear_start: float) -> Marks:
 
 
 def with_hidden_zero(marks: Marks, ticks: np.ndarray) -> Marks:
-    """A non-linear scale can't be continued to an unread zero, but its ticks end there."""
+    """Put a non-linear scale's unread zero where its ticks end, as it can't be extrapolated."""
     angles, values = marks.angles, marks.values
-    start, _ = tick_run(angles, ticks)
+    start, _ = tick_extent(angles, ticks)
     one_step_short = values[0] > 0 and np.isclose(2 * values[0], values[1])
     if one_step_short and 0.3 < (angles[0] - start) / (angles[1] - angles[0]) < 1.3:
         return Marks(np.insert(angles, 0, start), np.insert(values, 0, 0))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dialmark_backends.geometry.boxes import Box, box_around, crop, tilted
+from dialmark_backends.geometry.boxes import TextBox, box_around, crop, tilted
 from dialmark_backends.geometry.glyphs import glyph_groups
 from dialmark_backends.geometry.images import resized
 from dialmark_backends.geometry.ocr import Ocr
@@ -25,20 +25,20 @@ MAX_LINES = 60  # bounds the time that a page of print can take
 class Word:
     text: str
     confidence: float
-    box: Box
+    box: TextBox
 
 
-def line_boxes(image: np.ndarray, ocr: Ocr, factor: float = 1.0) -> list[Box]:
-    """The lines that the text detector finds at some magnification, tilted as little as may be."""
+def line_boxes(image: np.ndarray, ocr: Ocr, factor: float = 1.0) -> list[TextBox]:
+    """Return the lines that the text detector finds at a magnification, as level as can be."""
     boxes = []
     for corners in ocr.detect(resized(image, factor))[:MAX_LINES] / factor:
         along, down = corners[1] - corners[0], corners[3] - corners[0]
         tilt = float(angle_of(along)) - 90
-        boxes.append(Box(corners.mean(axis=0), float(length(along)), float(length(down)), tilt))
+        boxes.append(TextBox(corners.mean(axis=0), float(length(along)), float(length(down)), tilt))
     return [tilted(box, 0) for box in boxes]
 
 
-def read_boxes(image: np.ndarray, boxes: Sequence[Box], ocr: Ocr) -> list[Word]:
+def read_boxes(image: np.ndarray, boxes: Sequence[TextBox], ocr: Ocr) -> list[Word]:
     texts = ocr.recognise([crop(image, box) for box in boxes])
     lines = [
         Word(unicodedata.normalize("NFKC", text).strip(), confidence, box)
@@ -49,7 +49,7 @@ def read_boxes(image: np.ndarray, boxes: Sequence[Box], ocr: Ocr) -> list[Word]:
 
 
 def split_numbers(line: Word) -> list[Word]:
-    """Part numerals that were read as one line, as in "600 800"."""
+    """Split numerals that were read as one line, as in "600 800"."""
     if not re.fullmatch(r"-?[\d.]{2,}( -?[\d.]{2,})+", line.text):
         return [line]
     box = line.box
@@ -65,14 +65,14 @@ def split_numbers(line: Word) -> list[Word]:
 
 
 def read_print(view: np.ndarray, ink: np.ndarray, ocr: Ocr, roll: float) -> Iterator[list[Word]]:
-    """The view's words, read in one way after another, the likeliest first.
+    """Yield the view's words as read in one way after another, the likeliest way first.
 
     `roll` is how far the dial itself seems to be turned.
     """
-    prose: list[Box] = []  # needs reading only once
+    prose: list[TextBox] = []  # needs reading only once
 
     def read(
-        lines: list[Box], groups: list[np.ndarray], tilt: float, follow_arc: bool = False
+        lines: list[TextBox], groups: list[np.ndarray], tilt: float, follow_arc: bool = False
     ) -> list[Word]:
         def tilt_at(pixel: np.ndarray) -> float:
             return tilt + follow_arc * float(angle_of(from_view(pixel)))
@@ -80,7 +80,7 @@ def read_print(view: np.ndarray, ink: np.ndarray, ocr: Ocr, roll: float) -> Iter
         unread = [box for box in lines if not any(done.holds(box.centre) for done in prose)]
         words = read_boxes(view, [tilted(box, tilt_at(box.centre)) for box in unread], ocr)
         prose.extend(word.box for word in words if _is_prose(word))
-        settled = prose + [word.box for word in words if _is_settled(word)]
+        settled = prose + [word.box for word in words if _is_certain_number(word)]
         boxes = [box_around(group, tilt_at(group.mean(axis=0))) for group in groups]
         boxes = [
             box
@@ -97,7 +97,7 @@ def read_print(view: np.ndarray, ink: np.ndarray, ocr: Ocr, roll: float) -> Iter
     yield read(short, groups, 0, follow_arc=True)
     if abs(roll) > 20:
         yield read(lines, groups, roll)
-    # Soft print shows better when it is smaller, and faint print at a lower level.
+    # Soft print shows better when it is smaller, and faint print at a lower threshold.
     yield read(line_boxes(view, ocr, 0.55), glyph_groups(ink, 0.35), 0)
     # Numerals that follow the arc are often flipped on its lower half, to stay legible.
     low_lines = [box for box in short if from_view(box.centre)[1] > 0]
@@ -106,19 +106,19 @@ def read_print(view: np.ndarray, ink: np.ndarray, ocr: Ocr, roll: float) -> Iter
 
 
 def may_lack_prefix(word: Word, ink: np.ndarray) -> bool:
-    """Whether a lone A or V has ink just before it, as when the pointer spoils the m of mA."""
+    """Return whether a lone A or V has ink just before it, as when the pointer covers mA's m."""
     if word.text.upper() not in ("A", "V"):
         return False
     box = word.box
-    letter = Box(box.centre, 0.4 * box.height, 0.4 * box.height, box.tilt)
+    letter = TextBox(box.centre, 0.4 * box.height, 0.4 * box.height, box.tilt)
     before = replace(letter, centre=box.centre + box.height * np.array([-0.62, 0.1]) @ box.axes)
     return bool(
         before.corners.min() < 0 or crop(ink, before).mean() > 0.4 * crop(ink, letter).mean()
     )
 
 
-def _is_settled(word: Word) -> bool:
-    """Whether reading the word's glyphs again would add nothing."""
+def _is_certain_number(word: Word) -> bool:
+    """Return whether the word is so clearly a number that its glyphs needn't be read again."""
     plain = re.fullmatch(r"-?\d\.\d\d?|-?[1-9]\d0?", word.text)
     return word.confidence > 0.98 and plain is not None
 
