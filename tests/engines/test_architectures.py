@@ -6,8 +6,10 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from dialmark.backend import Model, Request
 from dialmark.models.catalog import load_catalog
+from dialmark_backends.open_models import batching
 from dialmark_backends.open_models.chat import conversation, decode_photo
-from dialmark_backends.transformers import TransformersBackend, batching
+from dialmark_backends.transformers import TransformersBackend
+from dialmark_backends.transformers.model import TransformersModel
 from support import tiny_models
 from support.engines import ask
 
@@ -60,14 +62,14 @@ def test_a_batch_writes_what_generate_writes_for_each_call_alone(name, tmp_path,
         pytest.importorskip("torchvision")
     spread = 0.05 if name == "t5gemma2" else 0.1  # at which its replies differ in length
     folder = tiny_models.save(getattr(tiny_models, name), tmp_path, spread)
-    row = load_catalog()["paligemma-3b"].row["settings"] if name == "paligemma" else {}
-    sizes, generate = [], batching.Batcher._generate
+    row = load_catalog()["paligemma-3b"].spec.settings if name == "paligemma" else {}
+    sizes, answer = [], TransformersModel.replies
     monkeypatch.setattr(batching, "GATHERING_SECONDS", 0.2)
-    monkeypatch.setattr(batching, "LENGTH_RATIO", 10)
+    monkeypatch.setattr("dialmark_backends.transformers.model.LENGTH_RATIO", 10)
     monkeypatch.setattr(
-        batching.Batcher,
-        "_generate",
-        lambda self, calls: (sizes.append(len(calls)), generate(self, calls)),
+        TransformersModel,
+        "replies",
+        lambda self, batch: sizes.append(len(batch)) or answer(self, batch),
     )
     settings = {"device": "cpu", "dtype": "float32", "max_tokens": 12} | row
 

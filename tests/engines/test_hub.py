@@ -33,7 +33,7 @@ class Hub(BaseHTTPRequestHandler):
         elif "/resolve/" in path:
             self.send(200, "", FILES[name])
         else:
-            self.send(200, "", json.dumps({"id": "acme/reader", "sha": server.commit}).encode())
+            self.send(200, "", json.dumps({"id": "acme/vlm", "sha": server.commit}).encode())
 
     do_HEAD = do_GET
 
@@ -77,42 +77,42 @@ def server(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def reader(**row):
-    return TransformersBackend(Model("reader", "acme/reader", row))
+def vlm(**row):
+    return TransformersBackend(Model("vlm", "acme/vlm", row))
 
 
 def test_the_planned_commit_is_the_one_loaded_and_needs_no_network_afterwards(server):
-    assert reader().download_bytes() == sum(map(len, NEEDED.values()))
-    assert reader().revision() == "a" * 40
+    assert vlm().download_bytes() == sum(map(len, NEEDED.values()))
+    assert vlm().revision() == "a" * 40
     server.commit = "b" * 40  # its authors push between the plan and the download
 
-    folder = hub.fetch("acme/reader")
+    folder = hub.fetch("acme/vlm")
 
     assert folder.name == "a" * 40
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == NEEDED
     server.asked.clear()
-    assert (reader().download_bytes(), reader().revision()) == (0, "a" * 40)
-    assert hub.fetch("acme/reader") == folder
+    assert (vlm().download_bytes(), vlm().revision()) == (0, "a" * 40)
+    assert hub.fetch("acme/vlm") == folder
     assert server.asked == []
 
 
 def test_a_catalog_row_is_planned_without_the_network(server):
-    backend = reader(download_gb=1.5)
+    backend = vlm(download_gb=1.5)
     assert (backend.obstacle(), backend.download_bytes()) == (None, 1_500_000_000)
     assert server.asked == []
 
 
 def test_an_interrupted_download_is_not_taken_for_a_whole_one(server):
     server.lost = "tokenizer.json"
-    with pytest.raises(ModelFailed, match="Can't download acme/reader"):
-        hub.fetch("acme/reader")
-    assert reader().download_bytes() > 0
+    with pytest.raises(ModelFailed, match="Can't download acme/vlm"):
+        hub.fetch("acme/vlm")
+    assert vlm().download_bytes() > 0
     server.lost = None
-    assert {file.name for file in hub.fetch("acme/reader").iterdir()} == NEEDED.keys()
+    assert {file.name for file in hub.fetch("acme/vlm").iterdir()} == NEEDED.keys()
 
 
 def test_a_cache_that_another_program_filled_works_offline(server, tmp_path):
-    repository = tmp_path / "models--acme--reader"
+    repository = tmp_path / "models--acme--vlm"
     folder = repository / "snapshots" / ("c" * 40)
     folder.mkdir(parents=True)
     (repository / "refs").mkdir()
@@ -121,16 +121,16 @@ def test_a_cache_that_another_program_filled_works_offline(server, tmp_path):
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
     for name in ("config.json", shards["a"]):
         (folder / name).touch()
-    assert hub.local_folder("acme/reader") is None
+    assert hub.local_folder("acme/vlm") is None
     (folder / shards["b"]).touch()
-    assert (hub.fetch("acme/reader"), reader().revision()) == (folder, "c" * 40)
+    assert (hub.fetch("acme/vlm"), vlm().revision()) == (folder, "c" * 40)
     assert server.asked == []
 
 
 @pytest.mark.parametrize(
     ("error", "advice"),
     [
-        ((401, "GatedRepo"), "accept its terms at https://huggingface.co/acme/reader"),
+        ((401, "GatedRepo"), "accept its terms at https://huggingface.co/acme/vlm"),
         ((404, "RepoNotFound"), "Check the id"),
         ((403, ""), "run again"),
     ],
@@ -138,22 +138,22 @@ def test_a_cache_that_another_program_filled_works_offline(server, tmp_path):
 def test_a_refusal_is_one_short_line_with_the_way_out(server, error, advice):
     server.error = error
     with pytest.raises(ModelFailed, match=advice) as failure:
-        hub.fetch("acme/reader")
+        hub.fetch("acme/vlm")
     assert len(str(failure.value)) < 300
     assert "\n" not in str(failure.value)
 
 
 def test_offline_and_not_cached(server, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(ModelFailed, match="Can't download acme/reader"):
-        reader().revision()
+    with pytest.raises(ModelFailed, match="Can't download acme/vlm"):
+        vlm().revision()
 
 
 def test_a_gated_model_needs_a_token_until_it_is_cached(server, monkeypatch):
     monkeypatch.setattr(hub, "has_token", lambda: False)
-    assert "set HF_TOKEN" in reader(gated=True).obstacle()
-    hub.fetch("acme/reader")
-    assert reader(gated=True).obstacle() is None
+    assert "set HF_TOKEN" in vlm(gated=True).obstacle()
+    hub.fetch("acme/vlm")
+    assert vlm(gated=True).obstacle() is None
 
 
 def test_one_format_of_weights_is_fetched():

@@ -44,8 +44,8 @@ def machine(monkeypatch):
 
 def planned(engine, name, **settings):
     backend = ENGINES[engine](ROWS[name])
-    own = {k: v for k, v in ROWS[name].row["settings"].items() if k in backend.defaults()}
-    return ENGINES[engine](ROWS[name], own | settings)
+    known = {k: v for k, v in ROWS[name].spec.settings.items() if k in backend.defaults()}
+    return ENGINES[engine](ROWS[name], known | settings)
 
 
 @pytest.mark.parametrize("name", ROWS)
@@ -138,7 +138,7 @@ def test_remote_code_needs_the_users_word(machine):
     machine(Device("cuda", 80, "bfloat16"))
     assert "--set trust_remote_code=true" in planned("vllm", "minicpm-v-4").obstacle()
     assert planned("vllm", "minicpm-v-4", trust_remote_code=True).obstacle() is None
-    assert not any(model.row["settings"].get("trust_remote_code") for model in ROWS.values())
+    assert not any(model.spec.settings.get("trust_remote_code") for model in ROWS.values())
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def smolvlm(**settings):
     model = load_catalog()["smolvlm-256m"]
     # In float32 a batch's rounding is too small to tip a choice of token.
     ours = {"device": "cpu", "dtype": "float32", "max_tokens": 10}
-    return TransformersBackend(model, model.row["settings"] | ours | settings)
+    return TransformersBackend(model, model.spec.settings | ours | settings)
 
 
 def test_each_photo_is_processed_once_and_no_reply_changes(requests, monkeypatch):

@@ -11,7 +11,9 @@ from safetensors.torch import load_file, save_file
 from transformers import BaseImageProcessor, ProcessorMixin
 
 from dialmark.backend import Model, ModelFailed, Reply, Request, RequestFailed
-from dialmark_backends.transformers import TransformersBackend, batching, decoding, vision
+from dialmark_backends.open_models import batching
+from dialmark_backends.transformers import TransformersBackend, decoding, vision
+from dialmark_backends.transformers.model import TransformersModel
 from support import tiny_models
 from support.engines import ask
 
@@ -95,13 +97,13 @@ def test_the_cue_reaches_the_model_but_not_the_reply(backend):
 
 
 def test_the_start_token_is_written_once_and_quoted_control_tokens_stay_text(backend, monkeypatch):
-    prompts, draft = [], batching.Batcher._draft
+    prompts, replies = [], TransformersModel.replies
 
-    def spy(self, call):
-        prompts.append(call.inputs["input_ids"][0].tolist())
-        return draft(self, call)
+    def spy(self, batch):
+        prompts.extend(each.inputs["input_ids"][0].tolist() for each in batch)
+        return replies(self, batch)
 
-    monkeypatch.setattr(batching.Batcher, "_draft", spy)
+    monkeypatch.setattr(TransformersModel, "replies", spy)
     ask(backend(), [Request(PHOTOS[0], ("<s><image>\nRead it", "<image></s>", "Again"))])
     (prompt,) = prompts
     counts = [

@@ -12,9 +12,8 @@ from dialmark.errors import InputError
 from dialmark.scoring.parsing import parse_calls
 from dialmark.store.results import Call
 from dialmark_training import Cnn, Lora
-from dialmark_training.batches import Draws
-from dialmark_training.cnn.scales import Scale, scales_of
-from dialmark_training.examples import load_examples
+from dialmark_training.cnn.scales import ScaleClass, scales_of
+from dialmark_training.encodings import ShuffledEpochs
 
 
 @pytest.fixture
@@ -41,7 +40,7 @@ def cells(examples, field):
 
 
 def test_without_a_validation_split_whole_groups_are_held_out(relabelled):
-    examples = load_examples(Cnn(), relabelled(group=[f"g{n // 2}" for n in range(14)]))
+    examples = Cnn().load_examples(relabelled(group=[f"g{n // 2}" for n in range(14)]))
 
     assert (len(examples.training), len(examples.validation)) == (12, 2)
     assert not cells(examples.training, "group") & cells(examples.validation, "group")
@@ -49,14 +48,14 @@ def test_without_a_validation_split_whole_groups_are_held_out(relabelled):
 
 @pytest.mark.parametrize("name", ["train", ""])
 def test_a_test_split_is_neither_trained_nor_validated_on(relabelled, name):
-    examples = load_examples(Cnn(), relabelled(split=[name] * 11 + ["test"] * 3))
+    examples = Cnn().load_examples(relabelled(split=[name] * 11 + ["test"] * 3))
 
     assert len(examples.training + examples.validation) == 11
     assert "test" not in cells(examples.training + examples.validation, "split")
 
 
 def test_the_datasets_own_validation_split_is_used(relabelled):
-    examples = load_examples(Cnn(), relabelled(split=["Train"] * 10 + ["val"] * 3 + ["test"]))
+    examples = Cnn().load_examples(relabelled(split=["Train"] * 10 + ["val"] * 3 + ["test"]))
 
     assert (len(examples.training), len(examples.validation)) == (10, 3)
 
@@ -65,20 +64,20 @@ def test_a_dataset_of_test_samples_is_trained_on_only_by_name(relabelled):
     folder = relabelled(split=["test"] * 14)
 
     with pytest.raises(InputError, match="no split 'train'; it has 'test'"):
-        load_examples(Cnn(), folder)
-    assert load_examples(Cnn(), folder, split="test").training
+        Cnn().load_examples(folder)
+    assert Cnn().load_examples(folder, split="test").training
 
 
 def test_one_group_cannot_be_split(relabelled):
     with pytest.raises(InputError, match="none can be held out"):
-        load_examples(Cnn(), relabelled(group=["video"] * 14))
+        Cnn().load_examples(relabelled(group=["video"] * 14))
 
 
 def test_unreadable_photos_are_skipped_and_too_few_are_refused(relabelled, tmp_path, caplog):
     folder = relabelled()
     photos = sorted(folder.glob("images/*"))
     photos[0].write_text("not a photo")
-    examples = load_examples(Cnn(), folder)
+    examples = Cnn().load_examples(folder)
     assert len(examples.training + examples.validation) == 13
     assert photos[0].name in caplog.text
 
@@ -101,7 +100,7 @@ def test_the_cnn_leaves_switches_out_and_lora_keeps_them(relabelled):
     )
 
     for recipe, count in [(Cnn(), 12), (Lora(), 14)]:
-        examples = load_examples(recipe, folder)
+        examples = recipe.load_examples(folder)
         assert len(examples.training + examples.validation) == count
 
 
@@ -114,7 +113,7 @@ def test_a_senseless_setting_is_named(settings):
 
 
 def test_each_epoch_shows_every_example_once_in_a_new_order():
-    draws = Draws(range(10), Cnn(steps=5, batch_size=2, accumulate=2))
+    draws = ShuffledEpochs(range(10), Cnn(steps=5, batch_size=2, accumulate=2))
     order = [draws[position] for position in range(len(draws))]
 
     assert sorted(order[:10]) == sorted(order[10:]) == list(range(10))
@@ -128,17 +127,20 @@ def test_a_scale_is_the_labels_range_or_else_that_of_the_values():
         Sample("c", "", 80, unit="°C"),
     ]
 
-    assert scales_of(samples) == [Scale("pressure", "bar", 0, 6), *[Scale("", "°C", 20, 80)] * 2]
+    assert scales_of(samples) == [
+        ScaleClass("pressure", "bar", 0, 6),
+        *[ScaleClass("", "°C", 20, 80)] * 2,
+    ]
 
 
 @pytest.mark.parametrize(
     ("scale", "value"),
     [
-        (Scale("pressure", "MPa", -0.1, 0.5), -0.05),
-        (Scale("pressure", "hPa", 950, 1050), 1013.2),
-        (Scale("current", "A", 0, 0.001), 0.000_123),
-        (Scale("", "", 0, 250_000), 123_456),
-        (Scale("", "V", 0.25, 0.25), 0.25),
+        (ScaleClass("pressure", "MPa", -0.1, 0.5), -0.05),
+        (ScaleClass("pressure", "hPa", 950, 1050), 1013.2),
+        (ScaleClass("current", "A", 0, 0.001), 0.000_123),
+        (ScaleClass("", "", 0, 250_000), 123_456),
+        (ScaleClass("", "V", 0.25, 0.25), 0.25),
     ],
 )
 def test_a_position_comes_back_through_the_parser_as_its_value(scale, value):

@@ -13,11 +13,10 @@ from PIL import Image
 from dialmark.errors import InputError
 from dialmark_backends.transformers import vision
 from dialmark_training import Lora, train
-from dialmark_training.answers import IGNORED
-from dialmark_training.examples import load_examples
 from dialmark_training.lora import base, projector
 from dialmark_training.lora.learner import LoraLearner
 from dialmark_training.lora.regimes import in_regime
+from dialmark_training.loss import IGNORED
 from support import tiny_models, trainees
 
 needs_torchvision = pytest.mark.skipif(not find_spec("torchvision"), reason="Qwen's processor")
@@ -32,7 +31,7 @@ ARCHITECTURES = [
 
 @pytest.fixture(scope="module")
 def examples(dials):
-    return load_examples(Lora(), dials).training
+    return Lora().load_examples(dials).training
 
 
 def adaptable(name, folder):
@@ -64,12 +63,12 @@ def test_the_cached_batched_loss_is_the_models_own_loss(name, examples, tmp_path
     encodings = [learner.encode(example) for example in examples[:3]]
     rows = [row for example in examples[:3] for row in learner._rows(example)]
     counts = [(row["labels"] != IGNORED).sum() for row in rows]
-    own = sum(learner.model(**row).loss * n for row, n in zip(rows, counts, strict=True))
+    summed = sum(learner.model(**row).loss * n for row, n in zip(rows, counts, strict=True))
 
     loss = learner.loss(encodings)
 
-    assert (learner.shortcut is not None) == vision.takes_features(learner.model)
-    assert loss.item() == pytest.approx((own / sum(counts)).item(), rel=1e-4)
+    assert (learner.replay is not None) == vision.takes_features(learner.model)
+    assert loss.item() == pytest.approx((summed / sum(counts)).item(), rel=1e-4)
     sample = examples[0].sample
     assert learned_text(learner, encodings[0]) == (
         f"{sample.type}</s>{sample.value:g} {sample.unit}</s>"
@@ -109,7 +108,7 @@ def test_attention_is_adapted_on_request_in_the_language_model_only(recipes, dia
 def test_a_step_does_not_run_the_vision_towers_layers(recipes, examples):
     learner = LoraLearner(recipes["lora"], examples)
     calls = []
-    learner.shortcut.layers[0].mlp.register_forward_hook(lambda *_: calls.append(1))
+    learner.replay.layers[0].mlp.register_forward_hook(lambda *_: calls.append(1))
 
     encoding = learner.encode(examples[0])
     learner.loss([encoding, encoding]).backward()
@@ -122,7 +121,7 @@ def test_the_saved_processor_shows_the_photos_edges(recipes, unbroken):
     photo.paste("white", (0, 0, 20, 40))
 
     def brightest(folder):
-        _, processor = base.load_whole(base.find_base(str(folder)))
+        _, processor = base.load_unquantised(base.find_base(str(folder)))
         return processor.image_processor(photo, return_tensors="pt").pixel_values.max()
 
     assert brightest(recipes["lora"].base) < 0 < brightest(unbroken("lora").folder)
@@ -187,5 +186,5 @@ def test_real_smolvlm_learns_its_replies_and_nothing_else(examples):
         f" {sample.type}{end} {sample.value:g} {sample.unit}{end}"
     )
     assert learner.adapted == ["model.connector.modality_projection.proj.weight"]
-    assert learner.shortcut is not None
+    assert learner.replay is not None
     assert losses[-1] < losses[0]

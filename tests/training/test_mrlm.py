@@ -11,7 +11,6 @@ import transformers as hf
 from dialmark.backend import ModelFailed
 from dialmark.errors import InputError
 from dialmark_training import Mrlm, machine, train
-from dialmark_training.examples import load_examples
 from dialmark_training.mrlm.learner import MrlmLearner, pick_templates
 from dialmark_training.mrlm.modules import KeyFeatureMining, MixtureOfExperts, merge_patches
 from dialmark_training.mrlm.network import load_mrlm
@@ -29,7 +28,7 @@ def seeded_without_gradients():
 
 @pytest.fixture(scope="module")
 def examples(dials):
-    return load_examples(Mrlm(), dials).training
+    return Mrlm().load_examples(dials).training
 
 
 @pytest.fixture
@@ -145,12 +144,12 @@ def test_the_templates_cover_the_kinds_of_dial(examples):
 
 
 def test_the_users_own_templates_replace_them(recipes, examples):
-    own = examples[3:5]
-    recipe = replace(recipes["mrlm"], templates=tuple(str(each.source) for each in own))
+    chosen = examples[3:5]
+    recipe = replace(recipes["mrlm"], templates=tuple(str(each.source) for each in chosen))
 
     network = MrlmLearner(recipe, examples).network
 
-    expected = torch.cat([network.encoder.features(each.image()) for each in own])
+    expected = torch.cat([network.encoder.features(each.image()) for each in chosen])
     assert torch.equal(network.bridge.mining.templates, expected.float())
 
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -14,11 +15,16 @@ from filelock import FileLock
 
 import dialmark
 from dialmark.api.synth import synth_data
+from dialmark.backend import Request, RequestFailed
 from dialmark.conformance import check_backend
 from dialmark.errors import InputError
+from dialmark.toolkit import ModelFolder
 from dialmark_training import Cnn, fitting, machine, train
+from dialmark_training.cnn.backend import CnnBackend
 from dialmark_training.cnn.learner import CnnLearner
+from dialmark_training.cnn.network import CnnNetwork
 from dialmark_training.monitor import Monitor
+from support.engines import ask
 
 TRAINERS = ["cnn", "lora", "mrlm"]
 
@@ -28,7 +34,7 @@ import os, signal
 from dialmark.cli.main import main
 from dialmark_training.monitor import Monitor
 
-Monitor.note = lambda self, step, logs: step == 2 and os.kill(os.getpid(), signal.SIGINT)
+Monitor.record_step = lambda self, step, logs: step == 2 and os.kill(os.getpid(), signal.SIGINT)
 main()
 """
 
@@ -38,12 +44,14 @@ def weights(folder):
 
 
 def at_step(monkeypatch, wanted, action):
-    monkeypatch.setattr(Monitor, "note", lambda self, step, logs: step == wanted and action())
+    monkeypatch.setattr(
+        Monitor, "record_step", lambda self, step, logs: step == wanted and action()
+    )
 
 
 def steps_taken(monkeypatch):
     taken = []
-    monkeypatch.setattr(Monitor, "note", lambda self, step, logs: taken.append(step))
+    monkeypatch.setattr(Monitor, "record_step", lambda self, step, logs: taken.append(step))
     return taken
 
 
@@ -120,6 +128,39 @@ def test_a_run_is_not_resumed_with_another_base_or_prompt(recipes, dials, tmp_pa
 @pytest.mark.parametrize("name", ["cnn", "mrlm"])
 def test_the_backend_keeps_the_contract(name, unbroken):
     check_backend(str(unbroken(name).folder))
+
+
+def test_a_failed_batch_costs_a_trained_model_only_its_bad_request(unbroken, dials, monkeypatch):
+    backend = CnnBackend(ModelFolder(unbroken("cnn").folder).model())
+    good = [Request(photo.read_bytes(), ("",)) for photo in sorted(dials.glob("images/*"))[:3]]
+    expected, read = ask(backend, good), CnnNetwork.read
+
+    def failing(self, photos, questions):
+        if "bad" in questions:
+            raise RuntimeError("the kernel failed")
+        return read(self, photos, questions)
+
+    monkeypatch.setattr(CnnNetwork, "read", failing)
+    failed, *replies = ask(backend, [Request(good[0].photo, ("bad",)), *good], good)
+
+    assert isinstance(failed, RequestFailed)
+    assert "the kernel failed" in str(failed)
+    assert all("<result>" in reply.text for reply in expected)
+    assert replies == expected * 2  # those in the failed batch, and those sent after it
+
+
+def test_progress_shows_the_step_and_the_loss(recipes, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("dialmark.progress.SECONDS_BETWEEN_LINES", 0.01)
+    monitor, shown = Monitor(recipes["cnn"], 2, tmp_path / "training.csv"), ""
+    deadline = time.monotonic() + 10
+
+    with monitor.running():
+        monitor.record_step(3, {"loss": 0.25, "learning_rate": 0.1, "grad_norm": 1})
+        while "loss" not in shown and time.monotonic() < deadline:
+            time.sleep(0.01)
+            shown += capsys.readouterr().err
+
+    assert "Training: 3/6, loss 0.250" in shown
 
 
 def test_a_crash_resumes_from_the_last_whole_checkpoint(
@@ -259,14 +300,14 @@ def test_a_run_that_diverges_stops(recipes, dials, tmp_path, monkeypatch):
 
 
 def test_the_learning_rate_warms_up_and_falls_or_drops_once():
-    falling = [fitting.rate_share(Cnn(steps=100), step) for step in range(100)]
-    dropping = [fitting.rate_share(Cnn(steps=4, drop_at=3), step) for step in range(4)]
+    falling = [fitting.learning_rate_factor(Cnn(steps=100), step) for step in range(100)]
+    dropping = [fitting.learning_rate_factor(Cnn(steps=4, drop_at=3), step) for step in range(4)]
 
     assert falling[:5] == pytest.approx([0.2, 0.4, 0.6, 0.8, 1])
     assert falling[4:] == sorted(falling[4:], reverse=True)
     assert 0 < falling[-1] < 0.02
     assert dropping == [1, 1, 1, 0.01]
-    assert fitting.rate_share(Cnn(steps=1), 0) == 1
+    assert fitting.learning_rate_factor(Cnn(steps=1), 0) == 1
 
 
 def test_the_command_and_planning_import_no_model_library(unbroken):

@@ -1,4 +1,4 @@
-"""`train`: what `bench train` does. Importing this loads no model library."""
+"""The function behind `bench train`. Importing this module loads no model library."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,14 +6,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dialmark.backend import BackendError
-from dialmark.errors import InputError, install_hint
+from dialmark.backend import BackendError, InputError, install_hint
 from dialmark_training.recipes import Recipe
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dialmark.scoring.scores import Scores
+    from dialmark import Scores
 
 LIBRARIES = ("torch", "transformers", "accelerate", "peft")
 
@@ -24,7 +23,7 @@ class Trained:
     scores: "Scores"  # of the saved model on the validation photos
 
     def log(self) -> "pd.DataFrame":
-        """Loss, learning rate, speed and memory, a line a second."""
+        """Return the loss, learning rate, speed and memory, with a row for each second."""
         import pandas as pd
 
         from dialmark_training.folder import RunFolder
@@ -32,16 +31,15 @@ class Trained:
         return pd.read_csv(RunFolder(self.folder).log, parse_dates=["time"])
 
     def validations(self) -> "pd.DataFrame":
-        """A line for each validation and kind of instrument: step, fingerprints and metrics."""
+        """Return the step, fingerprints and metrics of each validation and kind of instrument."""
         import pandas as pd
 
         from dialmark_training.folder import RunFolder
-        from dialmark_training.validation import read_validations
 
         return pd.DataFrame(
             {"step": each.step, "weights": each.weights, "predictions": each.predictions}
             | {"kind": kind, **metrics}
-            for each in read_validations(RunFolder(self.folder).validations)
+            for each in RunFolder(self.folder).validations.read()
             for kind, metrics in each.metrics.items()
         )
 
@@ -60,25 +58,22 @@ def train(
     An interrupt saves a checkpoint. The same call then resumes from it, and on a finished
     folder trains nothing and gives the same result again.
     """
-    from dialmark_training.examples import load_examples
     from dialmark_training.folder import RunFolder, describe
-    from dialmark_training.validation import read_validations, score_replies
 
     if not all(map(find_spec, LIBRARIES)):
         raise InputError(f"To train, {install_hint('train')}.")
     folder = RunFolder(Path(out).expanduser())
-    folder.require_ours(describe(recipe))
-    examples = load_examples(recipe, dataset, split, limit, columns)
+    folder.require_same_run(describe(recipe))
+    examples = recipe.load_examples(dataset, split, limit, columns)
     run = describe(recipe) | {"examples": examples.hash}
     with folder.claimed(run):
         if not folder.finished:
-            from dialmark_training.session import run_session
+            from dialmark_training.run import run_training
 
             try:
-                run_session(recipe, examples, folder, run)
+                run_training(recipe, examples, folder, run)
             except BackendError as error:
                 raise InputError(str(error)) from error
-    if not (validations := read_validations(folder.validations)):
+    if not (validations := folder.validations.read()):
         raise InputError(f"{folder.path} is already trained. To train again, choose another --out.")
-    last = validations[-1]
-    return Trained(folder.path, score_replies(last.setup, examples, last.replies))
+    return Trained(folder.path, validations[-1].scores(examples))

@@ -50,7 +50,7 @@ def _command(recipe: type[Recipe]) -> click.Command:
     ) -> None:
         import shlex
 
-        from dialmark.reporting.terminal import print_scores
+        from dialmark.toolkit import print_scores
         from dialmark_training.api import train as run
 
         chosen = recipe(**settings)

@@ -15,9 +15,9 @@ from typing import Any
 import torch
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from dialmark.errors import InputError
+from dialmark.backend import InputError
 from dialmark_training import machine
-from dialmark_training.batches import Draws, Encodings
+from dialmark_training.encodings import Encodings, ShuffledEpochs
 from dialmark_training.learner import Learner, Tensors
 from dialmark_training.monitor import Monitor
 from dialmark_training.recipes import Recipe
@@ -27,8 +27,8 @@ WARM_UP_SHARE = 0.05
 ADAMW_COPIES = 3  # a gradient and two moments for each trained weight
 
 
-class Objective(torch.nn.Module):
-    """What the Trainer sees of a learner, and so all that a checkpoint holds."""
+class LossModule(torch.nn.Module):
+    """Shows the Trainer only a learner's trained weights, so a checkpoint holds no others."""
 
     def __init__(self, learner: Learner) -> None:
         super().__init__()
@@ -40,15 +40,15 @@ class Objective(torch.nn.Module):
             return {"loss": self.learner.loss(batch)}
 
 
-class OneDevice(TrainingArguments):
+class SingleDeviceArguments(TrainingArguments):
     @property
     def n_gpu(self) -> int:
-        # Given several, the Trainer would copy the Objective without the frozen models.
+        # Given several, the Trainer would copy the LossModule without the frozen models.
         return min(super().n_gpu, 1)
 
 
-class Supervisor(TrainerCallback):
-    """Between steps: validates, saves now and then, and stops when a signal has asked for it."""
+class StepCallback(TrainerCallback):
+    """Validates and saves checkpoints between steps, and stops when a signal has come."""
 
     def __init__(self, recipe: Recipe, monitor: Monitor, validate: Callable[[int], None]) -> None:
         self.monitor, self.validate = monitor, validate
@@ -76,7 +76,7 @@ class Supervisor(TrainerCallback):
                 f"The loss stopped being a number at step {state.global_step}. "
                 "Train again with a lower --learning-rate and another --out."
             )
-        self.monitor.note(state.global_step, logs)
+        self.monitor.record_step(state.global_step, logs)
 
 
 def fit(
@@ -88,42 +88,44 @@ def fit(
     validate: Callable[[int], None],
 ) -> None:
     """Train to the recipe's last step from the latest checkpoint, or raise KeyboardInterrupt."""
-    objective = Objective(learner)
-    weights = [weight for weight in objective.parameters() if weight.requires_grad]
+    loss_module = LossModule(learner)
+    weights = [weight for weight in loss_module.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, recipe.learning_rate, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_share(recipe, step))
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer, lambda step: learning_rate_factor(recipe, step)
+    )
     done = saved_steps(checkpoints)
     monitor = Monitor(recipe, done, log_file)
-    supervisor = Supervisor(recipe, monitor, validate)
+    callback = StepCallback(recipe, monitor, validate)
     trainer = Trainer(
-        model=objective,
+        model=loss_module,
         args=_arguments(recipe, checkpoints),
-        train_dataset=Draws(encodings, recipe),
+        train_dataset=ShuffledEpochs(encodings, recipe),
         data_collator=lambda batch: {"batch": batch},
         optimizers=(optimizer, schedule),
-        callbacks=[supervisor],
+        callbacks=[callback],
     )
     trainer.remove_callback(PrinterCallback)
-    with monitor, _stopping_gently(supervisor), _repeatable():
+    with monitor.running(), _checkpoint_on_signal(callback), _deterministic():
         trainer.train(str(checkpoints / f"checkpoint-{done}") if done else None)
-    objective.eval()
-    if supervisor.stopping:
+    loss_module.eval()
+    if callback.stopping:
         raise KeyboardInterrupt
 
 
-def require_room_for_step(learner: Learner, example: Tensors, recipe: Recipe) -> None:
+def require_memory_for_step(learner: Learner, example: Tensors, recipe: Recipe) -> None:
     """Measure what one more example in a batch takes, and refuse a batch that won't fit."""
-    objective = Objective(learner).eval()
+    loss_module = LossModule(learner).eval()
     row = {name: tensor.to(machine.device()) for name, tensor in example.items()}
     with torch.random.fork_rng():
-        one, two = (machine.activation_bytes(partial(objective, [row] * n)) for n in (1, 2))
-    state = ADAMW_COPIES * sum(weight.nbytes for weight in objective.parameters())
+        one, two = (machine.activation_bytes(partial(loss_module, [row] * n)) for n in (1, 2))
+    state = ADAMW_COPIES * sum(weight.nbytes for weight in loss_module.parameters())
     needed = state + one + (two - one) * (recipe.batch_size - 1)
     machine.require_memory(needed, f"A batch of {recipe.batch_size}", machine.SMALLER_BATCH)
 
 
-def rate_share(recipe: Recipe, step: int) -> float:
-    """The share of the highest learning rate to use after `step` steps."""
+def learning_rate_factor(recipe: Recipe, step: int) -> float:
+    """Return the share of the highest learning rate to use after `step` steps."""
     if recipe.drop_at is not None:
         return 1.0 if step < recipe.drop_at else 0.01
     warm_up = math.ceil(recipe.steps * WARM_UP_SHARE)
@@ -131,7 +133,7 @@ def rate_share(recipe: Recipe, step: int) -> float:
 
 
 def saved_steps(checkpoints: Path) -> int:
-    """The step of the latest whole checkpoint. The Trainer writes its state file last."""
+    """Return the step of the latest whole checkpoint. The Trainer writes its state file last."""
     steps = [0]
     for file in checkpoints.glob("checkpoint-*/trainer_state.json"):
         with suppress(ValueError):  # killed while writing it
@@ -140,7 +142,7 @@ def saved_steps(checkpoints: Path) -> int:
 
 
 def _arguments(recipe: Recipe, checkpoints: Path) -> TrainingArguments:
-    return OneDevice(
+    return SingleDeviceArguments(
         output_dir=str(checkpoints),
         max_steps=recipe.steps,
         per_device_train_batch_size=recipe.batch_size,
@@ -160,14 +162,14 @@ def _arguments(recipe: Recipe, checkpoints: Path) -> TrainingArguments:
 
 
 @contextmanager
-def _stopping_gently(supervisor: Supervisor) -> Iterator[None]:
-    """Ctrl-C or SIGTERM lets the step end and saves it. A second signal stops at once."""
+def _checkpoint_on_signal(callback: StepCallback) -> Iterator[None]:
+    """Make Ctrl-C or SIGTERM finish the step and save it. A second signal stops at once."""
 
     def on_signal(*_: object) -> None:
-        if supervisor.stopping:
+        if callback.stopping:
             raise KeyboardInterrupt
-        supervisor.stopping = True
-        supervisor.monitor.show("Saving a checkpoint after this step")
+        callback.stopping = True
+        callback.monitor.bar.note = "saving a checkpoint after this step"
 
     in_main = threading.current_thread() is threading.main_thread()  # no other may take signals
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main else ()
@@ -180,8 +182,8 @@ def _stopping_gently(supervisor: Supervisor) -> Iterator[None]:
 
 
 @contextmanager
-def _repeatable() -> Iterator[None]:
-    """The CPU's kernels are deterministic as they are. CUDA's must be asked."""
+def _deterministic() -> Iterator[None]:
+    """Ask CUDA for deterministic kernels. Those of the CPU already are."""
     before = torch.are_deterministic_algorithms_enabled()
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.use_deterministic_algorithms(before or machine.device() == "cuda")

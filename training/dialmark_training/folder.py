@@ -1,4 +1,4 @@
-"""The output folder: claimed by one run, resumed only by the same one, and in the end a model."""
+"""The output folder, which one run claims, only the same run resumes, and becomes a model."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -9,9 +9,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from dialmark.errors import InputError
-from dialmark.models.catalog import MODEL_FILE
-from dialmark.store.files import write_atomically
+from dialmark.backend import InputError
+from dialmark.toolkit import ModelFolder, ValidationLog, write_atomically
 from dialmark_training.recipes import Recipe
 
 RUN_FILE = "training.json"
@@ -19,8 +18,8 @@ CHECKPOINTS = "checkpoints"
 
 
 @dataclass(frozen=True)
-class RunFolder:
-    path: Path
+class RunFolder(ModelFolder):
+    """A model's folder, with the files that its training keeps there."""
 
     @property
     def checkpoints(self) -> Path:
@@ -35,14 +34,10 @@ class RunFolder:
         return self.path / "training.csv"
 
     @property
-    def validations(self) -> Path:
-        return self.path / "validation.jsonl"
+    def validations(self) -> ValidationLog:
+        return ValidationLog(self.path / "validation.jsonl")
 
-    @property
-    def finished(self) -> bool:
-        return (self.path / MODEL_FILE).exists()
-
-    def require_ours(self, run: Mapping[str, Any]) -> None:
+    def require_same_run(self, run: Mapping[str, Any]) -> None:
         """Refuse a folder with other files in it, or with a run that differs in any of `run`."""
         if not (self.path / RUN_FILE).exists():
             others = (file for file in self.path.glob("[!.]*") if file.name != CHECKPOINTS)
@@ -55,7 +50,7 @@ class RunFolder:
             raise InputError(f"{self.path / RUN_FILE} is damaged. Choose another --out.") from error
         for name, value in json.loads(json.dumps(run)).items():
             if earlier.get(name) != value:
-                what = _OTHER.get(name, f"--{name.replace('_', '-')} {earlier.get(name)}")
+                what = _DIFFERENCES.get(name, f"--{name.replace('_', '-')} {earlier.get(name)}")
                 raise InputError(
                     f"{self.path} holds a run with {what}. "
                     "Repeat that run's command to resume it, or choose another --out."
@@ -63,6 +58,7 @@ class RunFolder:
 
     @contextmanager
     def claimed(self, run: Mapping[str, Any]) -> Iterator[None]:
+        """Lock the folder for this run while the block lasts."""
         self.checkpoints.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.checkpoints / ".lock").acquire(blocking=False)
@@ -71,18 +67,15 @@ class RunFolder:
                 f"Another run is training in {self.path}. Wait for it, or choose another --out."
             ) from None
         with lock:
-            self.require_ours(run)
+            self.require_same_run(run)
             yield
 
     def begin(self, run: Mapping[str, Any]) -> None:
+        """Record the run, after which no other run may use the folder."""
         write_atomically(self.path / RUN_FILE, json.dumps(run, indent=1).encode())
 
-    def finish(self, row: Mapping[str, Any]) -> None:
-        """The row comes last, so that a folder that is a model is a whole one."""
-        write_atomically(self.path / MODEL_FILE, json.dumps(row, indent=1).encode())
 
-
-_OTHER = {
+_DIFFERENCES = {
     "trainer": "another trainer",
     "examples": "other photos or labels",
     "pretrained": "other pretrained weights",

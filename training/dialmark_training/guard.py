@@ -9,7 +9,7 @@ from dialmark.backend import ModelFailed
 
 
 def weights_fingerprint(weights: Mapping[str, torch.Tensor]) -> str:
-    """Of each tensor's name, type, shape and bits."""
+    """Return a hash of each tensor's name, type, shape and bits."""
     summed = hashlib.sha256()
     for name, tensor in sorted(weights.items()):
         summed.update(f"{name} {tensor.dtype} {tuple(tensor.shape)}".encode())

@@ -1,4 +1,4 @@
-"""What a trainer supplies. All else is shared: order, resuming, logs, validation and checks."""
+"""The part that differs between trainers. Order, resuming, logs and validation are shared."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -7,19 +7,20 @@ from typing import Any
 
 import torch
 
-from dialmark.store.results import Call
-from dialmark_training.examples import Example
-from dialmark_training.parts import Part
+from dialmark.backend import Reply
+from dialmark.toolkit import Example
+from dialmark_training.pretrained import Pretrained
 
 Tensors = dict[str, torch.Tensor]
+Conversation = list[tuple[str, Reply]]  # the text and the reply of each call about one photo
 
 
 class Learner(ABC):
-    """Built from a recipe and the training examples, after the random seed is set."""
+    """One trainer's model. It is built from a recipe and the examples, after seeding."""
 
-    prompt: str = "-"  # the name of the prompt that it learns, if it takes one
+    prompt: str | None = None  # the name of the prompt that it learns, if it takes one
     asks_type: bool | None = None
-    parts: tuple[Part, ...]  # the pretrained models that it builds on
+    pretrained: tuple[Pretrained, ...]  # the models that it builds on
 
     # Only what training changes or what has dropout. Frozen models stay outside: they are then
     # in no checkpoint and never leave evaluation mode.
@@ -27,14 +28,14 @@ class Learner(ABC):
 
     @abstractmethod
     def encode(self, example: Example) -> Tensors:
-        """The work on an example that training can't change."""
+        """Do the work on an example that training can't change. The result is cached."""
 
     @abstractmethod
     def loss(self, batch: Sequence[Tensors]) -> torch.Tensor: ...
 
     @abstractmethod
-    def read(self, examples: Sequence[Example]) -> list[tuple[Call, ...]]:
-        """Each example's replies, as the model's backend would give them."""
+    def read(self, examples: Sequence[Example]) -> list[Conversation]:
+        """Return each example's replies, as the model's backend would give them."""
 
     @abstractmethod
     def export(self, folder: Path) -> dict[str, Any]:
@@ -45,5 +46,5 @@ class Learner(ABC):
         """Drop the model in memory for the exported one, loaded as its backend loads it."""
 
     def weights(self) -> Mapping[str, torch.Tensor]:
-        """The trained tensors of the model that `read` uses."""
+        """Return the trained tensors of the model that `read` uses."""
         return self.trained.state_dict()

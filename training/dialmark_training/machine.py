@@ -1,4 +1,4 @@
-"""Where training computes, and whether that has the room for it."""
+"""Choose the device for training, and check that there is enough memory and disk space."""
 
 import gc
 import shutil
@@ -8,10 +8,11 @@ from pathlib import Path
 
 import psutil
 import torch
+from torch.nn.modules.module import register_module_forward_pre_hook
 
-from dialmark.errors import InputError
+from dialmark.backend import InputError
 from dialmark_backends.open_models.hardware import GB, devices
-from dialmark_training.parts import Part
+from dialmark_training.pretrained import Pretrained
 
 SMALLER_BATCH = "Lower --batch-size and raise --accumulate to match, or use a larger machine."
 
@@ -21,7 +22,7 @@ def device() -> str:
 
 
 def frozen_dtype() -> torch.dtype:
-    """float16 is passed over: its gradients underflow unless the loss is scaled."""
+    """Return the type for frozen models. It is never float16, whose gradients underflow."""
     return torch.bfloat16 if devices()[device()].dtype == "bfloat16" else torch.float32
 
 
@@ -30,7 +31,7 @@ def autocast() -> AbstractContextManager[None]:
 
 
 def attention() -> str | None:
-    """On a CPU the plain attention's backward pass is faster than the fused one's."""
+    """Choose the attention kernel. On a CPU, the plain one has the faster backward pass."""
     return "eager" if device() == "cpu" else None
 
 
@@ -47,11 +48,11 @@ def require_memory(needed: float, what: str, advice: str) -> None:
         )
 
 
-def require_room(*parts: Part) -> None:
-    """Refuse, before the download, parts whose files are larger than the free memory."""
+def require_memory_for_models(*models: Pretrained) -> None:
+    """Refuse, before the download, models whose files are larger than the free memory."""
     require_memory(
-        sum(part.file_bytes() for part in set(parts)),
-        "Loading " + " and ".join(part.id for part in parts),
+        sum(model.file_bytes() for model in set(models)),
+        "Loading " + " and ".join(model.id for model in models),
         "Choose a smaller model or use a larger machine.",
     )
 
@@ -75,13 +76,17 @@ def used_memory() -> int:
 
 
 def activation_bytes(forward: Callable[[], object]) -> int:
-    """What a forward pass keeps for the backward pass, besides the weights."""
-    kept: dict[int, torch.Tensor] = {}
+    """Return the bytes that a forward pass keeps for the backward pass, besides the weights."""
+    saved: dict[int, torch.Tensor] = {}
+    modules: set[torch.nn.Module] = set()
 
-    def note(tensor: torch.Tensor) -> None:
-        if not isinstance(tensor if tensor._base is None else tensor._base, torch.nn.Parameter):
-            kept[tensor.untyped_storage().data_ptr()] = tensor.detach()
+    def save(tensor: torch.Tensor) -> None:
+        saved[tensor.untyped_storage().data_ptr()] = tensor.detach()
 
-    with torch.autograd.graph.saved_tensors_hooks(note, lambda nothing: nothing):
+    with (
+        register_module_forward_pre_hook(lambda module, _: modules.add(module)),
+        torch.autograd.graph.saved_tensors_hooks(save, lambda nothing: nothing),
+    ):
         forward()
-    return sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
+    weights = {w.untyped_storage().data_ptr() for module in modules for w in module.parameters()}
+    return sum(saved[address].untyped_storage().nbytes() for address in saved.keys() - weights)

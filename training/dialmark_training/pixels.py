@@ -1,4 +1,4 @@
-"""A photo in the form that a pretrained network takes."""
+"""Turn a photo into the tensor that a pretrained network takes."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,8 @@ import torch
 from PIL import Image, ImageOps
 
 
-def fitted(image: Image.Image, side: int) -> torch.Tensor:
-    """The whole photo in a square, as bytes: a crop loses the scale and a stretch bends angles."""
+def fit_into_square(image: Image.Image, side: int) -> torch.Tensor:
+    """Pad the whole photo into a square of bytes. Cropping loses the scale; stretching, angles."""
     longer = max(image.size)
     inner = tuple(max(1, round(length * side / longer)) for length in image.size)
     square = ImageOps.pad(image.resize((inner[0], inner[1])), (side, side), color="grey")
@@ -16,6 +16,6 @@ def fitted(image: Image.Image, side: int) -> torch.Tensor:
 
 
 def normalised(pixels: torch.Tensor, mean: Sequence[float], std: Sequence[float]) -> torch.Tensor:
-    """From pixels of 0 to 255."""
+    """Standardise pixels that run from 0 to 255."""
     centre, spread = torch.tensor([mean, std], device=pixels.device)[..., None, None]
     return (pixels / 255 - centre) / spread

@@ -1,10 +1,14 @@
 """What to train and how. Each field is also an option of `bench train`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from dialmark.data.samples import Sample
-from dialmark.errors import InputError
+from dialmark.backend import InputError
+
+if TYPE_CHECKING:  # `bench --help` imports this module, and must not wait for the toolkit
+    from dialmark.toolkit import Examples, Sample
 
 
 def option(default: Any, about: str, least: float | None = None) -> Any:
@@ -24,15 +28,17 @@ def rate_option(default: float) -> Any:
 
 
 def size_option(default: int) -> Any:
-    return option(default, "Side in pixels of the square that the photo is fitted into.", least=32)
+    return option(
+        default, "Side in pixels of the square that the photo is fit_into_square into.", least=32
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """What all trainers share. Equal recipes on equal data give equal weights."""
+    """The options that all trainers share. Equal recipes on equal data give equal weights."""
 
     name: ClassVar[str]
-    learner: ClassVar[str]  # where its Learner is; importing that takes seconds
+    learner: ClassVar[str]  # MODULE:CLASS of its Learner; importing that takes seconds
     learns_only: ClassVar[str] = ""  # what `can_learn` asks for, in words
 
     steps: int
@@ -56,8 +62,29 @@ class Recipe:
                 flag = each.name.replace("_", "-")
                 raise InputError(f"--{flag} must be from {least:g} to {2**32 - 1}, not {value}.")
 
-    def can_learn(self, sample: Sample) -> bool:
+    def can_learn(self, sample: "Sample") -> bool:
         return True
+
+    def load_examples(
+        self,
+        dataset: Path | str,
+        split: str | None = None,
+        limit: int | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> "Examples":
+        """Return the examples that this recipe trains and validates on."""
+        from dialmark.toolkit import load_examples
+
+        return load_examples(
+            dataset,
+            split=split,
+            limit=limit,
+            validation_limit=self.validation_limit,
+            columns=columns,
+            seed=self.seed,
+            can_learn=self.can_learn,
+            why_left_out=self.learns_only,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +102,7 @@ class Cnn(Recipe):
     image_size: int = size_option(160)
     value_weight: float = option(30.0, "Weight of the position's squared error.", least=1e-6)
 
-    def can_learn(self, sample: Sample) -> bool:
+    def can_learn(self, sample: "Sample") -> bool:
         return sample.kind == "continuous" and sample.value is not None
 
 

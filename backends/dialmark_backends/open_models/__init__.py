@@ -1,1 +1,1 @@
-"""What the `transformers` and `vllm` backends share. Nothing here imports a model library."""
+"""Code that all backends with local weights share. Nothing here imports a model library."""

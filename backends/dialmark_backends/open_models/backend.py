@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 import msgspec
 
-from dialmark.backend import Backend, Model, Settings, install_hint
-from dialmark.errors import InputError
+from dialmark.backend import Backend, InputError, Model, Settings, install_hint
 from dialmark_backends.open_models import chat, hub
 from dialmark_backends.open_models.hardware import GB, Device
 from dialmark_backends.open_models.settings import SharedSettings
@@ -45,33 +44,33 @@ class OpenModelBackend(Backend, Generic[S]):
 
     @abstractmethod
     def resolved(self, options: S) -> S:
-        """The settings with each automatic one replaced by its value on this machine."""
+        """Return the settings with each automatic one replaced by its value on this machine."""
 
     @abstractmethod
     def hardware_obstacle(self) -> str | None: ...
 
     def obstacle(self) -> str | None:
-        row, model_id = self.model.row, self.model.id
+        spec, model_id = self.model.spec, self.model.id
         if model_id.startswith(("/", ".", "~")) and not Path(model_id).is_dir():
             return f"there is no folder {model_id}: give a folder of weights or a hub id"
         if not all(map(find_spec, self.libraries)):
             return install_hint(self.extra)
-        if misfit := self.hardware_obstacle():
-            return misfit
-        needs = [*row.get("needs", ()), *(["qwen-vl-utils"] if self.options.max_pixels else [])]
+        if obstacle := self.hardware_obstacle():
+            return obstacle
+        needs = [*spec.needs, *(["qwen-vl-utils"] if self.options.max_pixels else [])]
         if missing := [name for name in needs if not find_spec(name.replace("-", "_"))]:
             return f"needs more libraries: pip install {' '.join(missing)}"
-        if row.get("remote_code") and not self.options.trust_remote_code:
+        if spec.remote_code and not self.options.trust_remote_code:
             return TRUST_ADVICE
-        if row.get("gated") and not hub.has_token() and not hub.local_folder(model_id):
+        if spec.gated and not hub.has_token() and not hub.local_folder(model_id):
             return "gated: accept its terms on its Hugging Face page and set HF_TOKEN"
         return None
 
     def download_bytes(self) -> int | None:
         if hub.local_folder(self.model.id):
             return 0
-        if "download_gb" in self.model.row:
-            return round(self.model.row["download_gb"] * GB)
+        if self.model.spec.download_gb is not None:
+            return round(self.model.spec.download_gb * GB)
         return sum(hub.remote_sizes(self.model.id).values())
 
     def revision(self) -> str | None:
@@ -82,18 +81,18 @@ class OpenModelBackend(Backend, Generic[S]):
         if asked != "auto":
             return asked
         native = device.dtype if device else "bfloat16"  # one that only torch can see
-        overflows = native == "float16" and not self.model.row.get("float16", True)
+        overflows = native == "float16" and not self.model.spec.float16
         return "float32" if overflows else native
 
     def memory_gb(self, dtype: str) -> float:
-        """What the model takes while it runs, or 0 if no catalog row says."""
-        return self.model.row.get("memory_gb", 0) * (2 if dtype == "float32" else 1)
+        """Return the memory that the running model takes, or 0 if no catalog row says."""
+        return self.model.spec.memory_gb * (2 if dtype == "float32" else 1)
 
-    def misfit(self, needed_gb: float, available_gb: float, device: Device) -> str | None:
+    def memory_obstacle(self, needed_gb: float, available_gb: float, device: Device) -> str | None:
         if needed_gb <= available_gb:
             return None
         memory = "GPU memory" if device.kind == "cuda" else "memory"
         return f"needs more than the {available_gb:.0f} GB of {memory} here: use a larger machine"
 
     def decode_photo(self, jpeg: bytes) -> "Image":
-        return chat.decode_photo(jpeg, self.options.max_pixels, self.model.row.get("patch", 28))
+        return chat.decode_photo(jpeg, self.options.max_pixels, self.model.spec.patch)

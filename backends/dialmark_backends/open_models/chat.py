@@ -1,4 +1,4 @@
-"""A request as a chat, built the same way for both engines."""
+"""Turn a request into a chat, in the same way for both engines."""
 
 import io
 import re
@@ -10,14 +10,14 @@ from dialmark.backend import ModelFailed, RequestFailed, Stop
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-# A constrained reply is begun for the model, may not be blank, and ends at a tag or a line's end.
+# A constrained reply is prefilled, may not be blank, and ends at a tag or a line's end.
 OPENING, CLOSING = "<result>", "</result>"
 RESULT_START = r" *[^<\s]"
 RESULT_ENDS = ("<", "\n")
 
 
 def decode_photo(jpeg: bytes, max_pixels: int | None = None, patch: int = 28) -> "Image":
-    """The photo's pixels, cut down to a Qwen pixel budget if there is one."""
+    """Decode the photo, and shrink it to a Qwen pixel budget if there is one."""
     from PIL import Image
 
     try:
@@ -36,7 +36,7 @@ def decode_photo(jpeg: bytes, max_pixels: int | None = None, patch: int = 28) ->
 
 
 def control_tokens(tokenizer: Any) -> list[str]:
-    """The strings that the tokenizer would read as structure, such as `<image>`."""
+    """Return the strings that the tokenizer would read as structure, such as `<image>`."""
     added = getattr(tokenizer, "added_tokens_decoder", {})  # Mistral's tokenizers read none
     return [token.content for token in added.values() if token.special]
 
@@ -49,16 +49,19 @@ def token_ids(tokenizer: Any, stop_tokens: Sequence[str]) -> list[int]:
 
 
 def conversation(
-    turns: Sequence[str], image: dict[str, Any], controls: Collection[str], begun: str = ""
+    turns: Sequence[str], image: dict[str, Any], controls: Collection[str], prefill: str = ""
 ) -> list[dict[str, Any]]:
-    """Chat messages for the turns, with the engine's `image` part leading the first.
+    """Return the turns as chat messages, with the engine's `image` part leading the first.
 
-    `begun` is the start of a reply that the model is to continue.
+    `prefill` is the start of a reply that the model is to continue.
     """
     # Templates put their own space before a reply; a second one derails small models.
-    texts = [_defused(turn.strip() if i % 2 else turn, controls) for i, turn in enumerate(turns)]
-    if begun:
-        texts.append(begun)
+    texts = [
+        _escape_control_tokens(turn.strip() if i % 2 else turn, controls)
+        for i, turn in enumerate(turns)
+    ]
+    if prefill:
+        texts.append(prefill)
     return [
         {
             "role": "assistant" if i % 2 else "user",
@@ -69,12 +72,12 @@ def conversation(
 
 
 def result_field(continuation: str, stop: Stop) -> str:
-    """The whole reply to a constrained request. One that was cut short stays unclosed."""
+    """Return the whole reply to a constrained request. One that was cut short stays unclosed."""
     value = re.split("|".join(RESULT_ENDS), continuation)[0]
     return OPENING + value.strip() + (CLOSING if stop == "stop" else "")
 
 
-def _defused(text: str, controls: Collection[str]) -> str:
+def _escape_control_tokens(text: str, controls: Collection[str]) -> str:
     # A question that quotes `<image>` must not ask for a second photo.
     for token in controls:
         if token in text:

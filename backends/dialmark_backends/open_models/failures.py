@@ -1,8 +1,9 @@
-"""An engine's exceptions as messages that say what to do."""
+"""Turn an engine's exceptions into messages that say what to do."""
 
 from dialmark.backend import ModelFailed
 from dialmark_backends.open_models.backend import TRUST_ADVICE
 
+MEMORY_ADVICE = "Close other programs, choose a smaller model or use a larger machine."
 MEMORY_SIGNS = (
     "out of memory",
     "outofmemory",
@@ -25,11 +26,11 @@ ARCHITECTURE_SIGNS = (
 
 
 def out_of_memory(error: BaseException) -> bool:
-    return _mentions(error, MEMORY_SIGNS)
+    return _message_has(error, MEMORY_SIGNS)
 
 
 def summary(error: BaseException) -> str:
-    """The start of an exception's message on one line."""
+    """Return the start of an exception's message on one line."""
     text = " ".join(str(error).split()) or type(error).__name__
     return text.rstrip(".") if len(text) <= 300 else text[:300] + "…"
 
@@ -37,12 +38,12 @@ def summary(error: BaseException) -> str:
 def load_failure(
     model_id: str, error: BaseException, *, engine: str, other: str, memory_advice: str
 ) -> ModelFailed:
-    """Why `engine` could not load the model. `other` is the backend to try instead."""
+    """Explain why `engine` could not load the model. `other` is the backend to try instead."""
     if out_of_memory(error):
         return ModelFailed(f"{model_id} ran out of memory in {engine}. {memory_advice}")
-    if _mentions(error, ("trust_remote_code",)):
+    if _message_has(error, ("trust_remote_code",)):
         return ModelFailed(f"{model_id} {TRUST_ADVICE}.")
-    if _mentions(error, ARCHITECTURE_SIGNS):
+    if _message_has(error, ARCHITECTURE_SIGNS):
         return ModelFailed(
             f"The installed {engine} doesn't support {model_id} as an image-text-to-text model. "
             f"Check the id, upgrade {engine}, or try {other}:{model_id}."
@@ -60,7 +61,7 @@ def too_long(prompt_tokens: int, context: int) -> str:
     )
 
 
-def _mentions(error: BaseException, signs: tuple[str, ...]) -> bool:
+def _message_has(error: BaseException, signs: tuple[str, ...]) -> bool:
     text = f"{type(error).__name__} {error}".lower()
     cause = error.__cause__
-    return any(sign in text for sign in signs) or (cause is not None and _mentions(cause, signs))
+    return any(sign in text for sign in signs) or (cause is not None and _message_has(cause, signs))

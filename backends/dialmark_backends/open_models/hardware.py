@@ -1,4 +1,4 @@
-"""What this machine can compute on, found without importing torch, which takes seconds."""
+"""Find the devices of this machine without importing torch, which takes seconds."""
 
 import os
 import platform
@@ -26,7 +26,7 @@ class Device:
 
 @cache
 def torch_build() -> str:
-    """The tag after the plus in torch's version, such as `cpu` or `rocm7.0`. PyPI's has none."""
+    """Return the tag after the plus in torch's version, such as `cpu`. PyPI's build has none."""
     try:
         return metadata.version("torch").partition("+")[2]
     except metadata.PackageNotFoundError:
@@ -35,7 +35,7 @@ def torch_build() -> str:
 
 @cache
 def devices() -> dict[str, Device]:
-    """The devices that torch can use here by kind, the fastest first."""
+    """Return the devices that torch can use here by kind, the fastest first."""
     return {device.kind: device for device in (_cuda(), _mps(), _cpu()) if device}
 
 

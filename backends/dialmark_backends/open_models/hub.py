@@ -1,4 +1,4 @@
-"""Where a model's files come from: a folder, or one commit of a Hugging Face repository.
+"""Find a model's files, in a folder or at one commit of a Hugging Face repository.
 
 A repository stays at the commit that its cache names, so stored replies stay valid and a cached
 model needs no network. `hf download ID` moves the cache to the newest commit.
@@ -22,7 +22,7 @@ WEIGHT_FILES = ("model*.safetensors", "*.safetensors", "pytorch_model*.bin")
 
 
 def needed_files(listing: Collection[str]) -> list[str]:
-    """The files of a repository that an engine loads; none if it holds no weights."""
+    """Return the files of a repository that an engine loads, or none if it holds no weights."""
     top = [name for name in listing if "/" not in name]
     for pattern in WEIGHT_FILES:
         if weights := [name for name in top if fnmatch(name, pattern)]:
@@ -31,7 +31,7 @@ def needed_files(listing: Collection[str]) -> list[str]:
 
 
 def local_folder(model_id: str) -> Path | None:
-    """The folder that holds the whole model, if there is one on this machine."""
+    """Return the folder that holds the whole model, if there is one on this machine."""
     if Path(model_id).is_dir():
         return Path(model_id)
     commit = _cached_commit(model_id)
@@ -43,21 +43,21 @@ def local_folder(model_id: str) -> Path | None:
 
 
 def commit_of(model_id: str) -> str:
-    """The commit that `fetch` loads. Looking it up pins it in the cache."""
+    """Return the commit that `fetch` loads. Looking it up pins it in the cache."""
     if commit := _cached_commit(model_id):
         return commit
     from huggingface_hub import HfApi
 
-    with _explained(model_id):
+    with _hub_errors(model_id):
         return HfApi().resolve_revision(model_id).resolved
 
 
 def remote_sizes(model_id: str) -> dict[str, int]:
-    """The size in bytes of each needed file, as the hub lists it."""
+    """Return the size in bytes of each needed file, as the hub lists it."""
     from huggingface_hub import HfApi, RepoFile
 
     commit = commit_of(model_id)
-    with _explained(model_id):
+    with _hub_errors(model_id):
         entries = HfApi().list_repo_tree(model_id, revision=commit)
         sizes = {entry.path: entry.size for entry in entries if isinstance(entry, RepoFile)}
     if not (needed := needed_files(sizes)):
@@ -66,13 +66,13 @@ def remote_sizes(model_id: str) -> dict[str, int]:
 
 
 def fetch(model_id: str) -> Path:
-    """The model's folder, downloaded first if need be."""
+    """Return the model's folder, downloading the model first if it isn't here."""
     if folder := local_folder(model_id):
         return folder
     from huggingface_hub import snapshot_download
 
     commit, names = commit_of(model_id), list(remote_sizes(model_id))
-    with _explained(model_id):
+    with _hub_errors(model_id):
         return Path(snapshot_download(model_id, revision=commit, allow_patterns=names))
 
 
@@ -108,7 +108,7 @@ def _cached_listing(model_id: str, folder: Path) -> set[str]:
 
 
 @contextmanager
-def _explained(model_id: str) -> Iterator[None]:
+def _hub_errors(model_id: str) -> Iterator[None]:
     from huggingface_hub import errors
 
     try:

@@ -32,11 +32,11 @@ class SharedSettings(Struct, frozen=True, kw_only=True):
     trust_remote_code: bool = False
 
     def seed_of(self, request: Request) -> int:
-        """A call's own seed, so that its draws depend on no other call and repeat none."""
+        """Return a seed for this call, so that its sampling doesn't depend on any other call."""
         return zlib.crc32(repr((self.seed, request.repeat, request.turns)).encode() + request.photo)
 
-    def reply_start(self, request: Request) -> str:
-        """What is written for the model to continue: nothing, unless the request is constrained."""
+    def prefill(self, request: Request) -> str:
+        """Return the text that the model must continue. Only a constrained request has any."""
         return OPENING + self.cue if request.constrain else ""
 
     def template_arguments(self) -> dict[str, Any]:

@@ -4,17 +4,14 @@ Only this file is imported while planning; the package's other modules import to
 """
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from dialmark.backend import Reply, Request
 from dialmark_backends.open_models import hardware
 from dialmark_backends.open_models.backend import OpenModelBackend
+from dialmark_backends.open_models.batching import MicroBatcher
 from dialmark_backends.open_models.settings import Count, SharedSettings
-
-if TYPE_CHECKING:
-    from dialmark_backends.transformers.batching import Batcher
 
 
 class TransformersSettings(SharedSettings, frozen=True, kw_only=True):
@@ -27,7 +24,7 @@ class TransformersBackend(OpenModelBackend[TransformersSettings]):
     schema = TransformersSettings
     operational = frozenset({"trust_remote_code"})
 
-    batcher: "Batcher | None" = None
+    batcher: MicroBatcher | None = None
 
     def resolved(self, options: TransformersSettings) -> TransformersSettings:
         found = hardware.devices()
@@ -39,15 +36,15 @@ class TransformersBackend(OpenModelBackend[TransformersSettings]):
         if device is None:  # the user named one that only torch can see, such as an AMD GPU
             return None
         needed = self.memory_gb(self.options.dtype)
-        return self.misfit(needed, device.memory_gb * device.count, device)
+        return self.memory_obstacle(needed, device.memory_gb * device.count, device)
 
     def capacity(self) -> int:
         # Spare calls let each batch be made of prompts of about one length.
         return 3 * self.options.batch_size
 
     async def open(self) -> None:
-        from dialmark_backends.transformers.batching import Batcher
         from dialmark_backends.transformers.loading import load_model
+        from dialmark_backends.transformers.model import TransformersModel
 
         options = self.options
         model, processor = await asyncio.to_thread(
@@ -59,7 +56,8 @@ class TransformersBackend(OpenModelBackend[TransformersSettings]):
             trust_remote_code=options.trust_remote_code,
         )
         photos_kept = self.capacity() + options.batch_size  # those in flight, with some to spare
-        self.batcher = Batcher(model, processor, options, self.decode_photo, photos_kept)
+        batched = TransformersModel(model, processor, options, self.decode_photo, photos_kept)
+        self.batcher = MicroBatcher(batched, options.batch_size)
 
     async def ask(self, request: Request) -> Reply:
         assert self.batcher is not None, "open() comes first"

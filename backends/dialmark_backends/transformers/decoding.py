@@ -22,13 +22,13 @@ from dialmark_backends.open_models.settings import SharedSettings
 
 
 @dataclass
-class Draft:
-    """A reply being written."""
+class PartialReply:
+    """The tokens of a reply so far, and the rules for choosing the rest."""
 
     prompt: list[int]
     limit: int
     constrain: bool
-    randomness: torch.Generator
+    generator: torch.Generator
     tokens: list[int] = field(default_factory=list)
 
 
@@ -37,15 +37,15 @@ class Decoder:
         self.model, self.tokenizer, self.settings = model, tokenizer, settings
         self.end_tokens = end_tokens(model, tokenizer, settings.stop_tokens or ())
         self.pad_token = tokenizer.pad_token_id or min(self.end_tokens)
-        self.adjust = _adjustments(settings)
+        self.logits_processors = _logits_processors(settings)
         # Left in place, the model's own sampling defaults would fill every gap in ours.
-        own = model.generation_config
+        shipped = model.generation_config
         model.generation_config = GenerationConfig(
-            bos_token_id=own.bos_token_id, decoder_start_token_id=own.decoder_start_token_id
+            bos_token_id=shipped.bos_token_id, decoder_start_token_id=shipped.decoder_start_token_id
         )
 
     def replies(
-        self, batch: Mapping[str, Any], drafts: Sequence[Draft]
+        self, batch: Mapping[str, Any], partials: Sequence[PartialReply]
     ) -> Iterator[tuple[int, Reply] | None]:
         """Yield each row's index and reply as it ends, and None after every step."""
         # generate() sets up each architecture's positions and cache; the loop is ours because
@@ -54,26 +54,26 @@ class Decoder:
             **batch,
             max_new_tokens=self.settings.max_tokens,
             pad_token_id=self.pad_token,
-            custom_generate=_prepared_state,
+            custom_generate=_return_prepared_state,
         )
-        rows = list(range(len(drafts)))
+        rows = list(range(len(partials)))
         while rows:
-            logits, state = self._step(tokens, state, first=not drafts[rows[0]].tokens)
+            logits, state = self._step(tokens, state, first=not partials[rows[0]].tokens)
             chosen = [
-                self._choose(drafts[row], each) for row, each in zip(rows, logits, strict=True)
+                self._choose(partials[row], each) for row, each in zip(rows, logits, strict=True)
             ]
             tokens = torch.cat([tokens, tokens.new_tensor(chosen)[:, None]], dim=1)
-            going = []
+            unfinished = []
             for place, row in enumerate(rows):
-                drafts[row].tokens.append(chosen[place])
-                if stop := self._stop(drafts[row]):
-                    yield row, self._reply(drafts[row], stop)
+                partials[row].tokens.append(chosen[place])
+                if stop := self._stop(partials[row]):
+                    yield row, self._reply(partials[row], stop)
                 else:
-                    going.append(place)
-            if 0 < len(going) < len(rows):
-                keep = tokens.new_tensor(going)
-                tokens, state = tokens[keep], _select(state, keep, len(rows))
-            rows = [rows[place] for place in going]
+                    unfinished.append(place)
+            if 0 < len(unfinished) < len(rows):
+                keep = tokens.new_tensor(unfinished)
+                tokens, state = tokens[keep], _select_rows(state, keep, len(rows))
+            rows = [rows[place] for place in unfinished]
             yield None
 
     def _step(self, tokens: torch.Tensor, state: Any, first: bool) -> tuple[torch.Tensor, Any]:
@@ -82,39 +82,44 @@ class Decoder:
             tokens, next_sequence_length=None if first else 1, is_first_iteration=first, **state
         )
         outputs = model(**inputs, return_dict=True)
+        # This method is private, which is why pyproject.toml caps the version of transformers.
         state = model._update_model_kwargs_for_generation(
             outputs, state, is_encoder_decoder=model.config.is_encoder_decoder
         )
         state.pop("mm_encoder_outputs", None)
         return outputs.logits[:, -1].to("cpu", torch.float32), state
 
-    def _choose(self, draft: Draft, logits: torch.Tensor) -> int:
+    def _choose(self, partial: PartialReply, logits: torch.Tensor) -> int:
         if logits.max().isnan():
             raise ModelFailed(
                 f"The model's numbers overflowed in {self.settings.dtype}: --set dtype=float32."
             )
-        if draft.constrain and not self._text(draft.tokens).strip():
-            allowed = self._result_starts
+        if partial.constrain and not self._text(partial.tokens).strip():
+            allowed = self._result_start_tokens
             logits = torch.full_like(logits, -torch.inf).index_copy(0, allowed, logits[allowed])
-        if self.adjust:
-            logits = self.adjust(torch.tensor([draft.prompt + draft.tokens]), logits[None])[0]
+        if self.logits_processors:
+            logits = self.logits_processors(
+                torch.tensor([partial.prompt + partial.tokens]), logits[None]
+            )[0]
         if self.settings.temperature == 0:
             return int(logits.argmax())
-        return int(torch.multinomial(logits.softmax(-1), 1, generator=draft.randomness))
+        return int(torch.multinomial(logits.softmax(-1), 1, generator=partial.generator))
 
-    def _stop(self, draft: Draft) -> Stop | None:
-        last = draft.tokens[-1]
+    def _stop(self, partial: PartialReply) -> Stop | None:
+        last = partial.tokens[-1]
         if last in self.end_tokens:
             return "stop"
-        if draft.constrain and any(end in self._text([last]) for end in chat.RESULT_ENDS):
+        if partial.constrain and any(end in self._text([last]) for end in chat.RESULT_ENDS):
             return "stop"
-        return "length" if len(draft.tokens) >= draft.limit else None
+        return "length" if len(partial.tokens) >= partial.limit else None
 
-    def _reply(self, draft: Draft, stop: Stop) -> Reply:
-        text = self._text([token for token in draft.tokens if token not in self.end_tokens])
-        if draft.constrain:
+    def _reply(self, partial: PartialReply, stop: Stop) -> Reply:
+        text = self._text([token for token in partial.tokens if token not in self.end_tokens])
+        if partial.constrain:
             text = chat.result_field(text, stop)
-        return Reply(text, stop, input_tokens=len(draft.prompt), output_tokens=len(draft.tokens))
+        return Reply(
+            text, stop, input_tokens=len(partial.prompt), output_tokens=len(partial.tokens)
+        )
 
     def _text(self, tokens: list[int]) -> str:
         return self.tokenizer.decode(
@@ -122,7 +127,7 @@ class Decoder:
         )
 
     @cached_property
-    def _result_starts(self) -> torch.Tensor:
+    def _result_start_tokens(self) -> torch.Tensor:
         """The tokens that a result may begin with. A number often begins with a lone space."""
         size = min(len(self.tokenizer), self.model.get_output_embeddings().out_features)
         texts = self.tokenizer.decode([[token] for token in range(size)], skip_special_tokens=True)
@@ -133,13 +138,17 @@ class Decoder:
 
 
 def end_tokens(model: Any, tokenizer: Any, stop_tokens: Sequence[str] = ()) -> set[int]:
-    own = model.generation_config.eos_token_id
-    tokens = {tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])}
+    """Return the ids of all tokens that end a reply."""
+    configured = model.generation_config.eos_token_id
+    tokens = {
+        tokenizer.eos_token_id,
+        *(configured if isinstance(configured, list) else [configured]),
+    }
     return (tokens - {None}) | set(chat.token_ids(tokenizer, stop_tokens))
 
 
-def _adjustments(settings: SharedSettings) -> LogitsProcessorList:
-    """In the order that vLLM applies them."""
+def _logits_processors(settings: SharedSettings) -> LogitsProcessorList:
+    """Return the penalty and the sampling filters, in the order in which vLLM applies them."""
     steps = LogitsProcessorList()
     if settings.repetition_penalty != 1:
         steps.append(RepetitionPenaltyLogitsProcessor(settings.repetition_penalty))
@@ -152,7 +161,7 @@ def _adjustments(settings: SharedSettings) -> LogitsProcessorList:
     return steps
 
 
-def _prepared_state(
+def _return_prepared_state(
     model: Any,
     input_ids: torch.Tensor,
     logits_processor: Any,
@@ -160,17 +169,18 @@ def _prepared_state(
     generation_config: Any,
     **state: Any,
 ) -> tuple[torch.Tensor, dict[str, Any]]:
+    """Stand in for generate()'s loop, and hand back the state that it would start from."""
     return input_ids, state
 
 
-def _select(state: Mapping[str, Any], keep: torch.Tensor, rows: int) -> Any:
-    """The generation state of the rows that go on."""
+def _select_rows(state: Mapping[str, Any], keep: torch.Tensor, rows: int) -> Any:
+    """Return the generation state of only the rows in `keep`."""
     selected = dict(state)
     for name, value in state.items():
         if name == "cache":
             value.reorder_cache(keep)
         elif isinstance(value, Mapping):  # an encoder-decoder's encoder outputs
-            selected[name] = type(value)(**_select(value, keep, rows))
+            selected[name] = type(value)(**_select_rows(value, keep, rows))
         elif torch.is_tensor(value):
             axis = -2 if name == "position_ids" else 0  # positions may have several coordinates
             if value.shape[axis] == rows:

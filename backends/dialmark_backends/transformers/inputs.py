@@ -30,14 +30,14 @@ class _ImageProcessorOnce:
 
 
 def processor_for_one_photo(processor: Any) -> Any:
-    """A processor that resizes and tiles its photo once, however many prompts it is given."""
+    """Return a processor that resizes and tiles its photo once for any number of prompts."""
     bound = copy.copy(processor)
     bound.image_processor = _ImageProcessorOnce(processor.image_processor)
     return bound
 
 
 def check_processor_arguments(processor: Any, arguments: Mapping[str, Any]) -> None:
-    """Refuse what the processor would ignore, and the results would wrongly record as used."""
+    """Refuse arguments that the processor would ignore, since results would record them as used."""
     known = processor.image_processor.valid_kwargs.__annotations__
     if unknown := sorted(arguments.keys() - known):
         raise ModelFailed(
@@ -51,18 +51,18 @@ def encode_turns(
     image: Image,
     turns: Sequence[str],
     *,
-    begun: str = "",
+    prefill: str = "",
     processor_arguments: Mapping[str, Any] | None = None,
     template_arguments: Mapping[str, Any] | None = None,
 ) -> Inputs:
-    """One row of inputs that ends where the model is to write, after `begun` if that is given."""
+    """Return one row of inputs that ends where the model is to write, after any `prefill`."""
     controls = chat.control_tokens(processor.tokenizer)
-    messages = chat.conversation(turns, {"type": "image", "image": image}, controls, begun)
+    messages = chat.conversation(turns, {"type": "image", "image": image}, controls, prefill)
     # Templating and tokenising in one call is what keeps the start token from being doubled.
     inputs = processor.apply_chat_template(
         messages,
-        add_generation_prompt=not begun,
-        continue_final_message=bool(begun),
+        add_generation_prompt=not prefill,
+        continue_final_message=bool(prefill),
         tokenize=True,
         return_dict=True,
         return_tensors="pt",

@@ -7,9 +7,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from dialmark.backend import ModelFailed
 from dialmark_backends.open_models import hub
-from dialmark_backends.open_models.failures import load_failure
-
-MEMORY_ADVICE = "Close other programs, choose a smaller model or use a larger machine."
+from dialmark_backends.open_models.failures import MEMORY_ADVICE, load_failure
 
 
 def load_model(
@@ -20,7 +18,7 @@ def load_model(
     chat_template: str | None = None,
     trust_remote_code: bool = False,
 ) -> tuple[Any, Any]:
-    """The model, ready to generate, and its processor. Raises ModelFailed."""
+    """Return the model, ready to generate, and its processor, or raise ModelFailed."""
     if device != "cpu" and not getattr(torch, device).is_available():
         raise ModelFailed(
             f"The installed torch can't use {device}. Install a build that can "

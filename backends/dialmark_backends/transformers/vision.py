@@ -18,12 +18,13 @@ INNER_STATES = ("last_hidden_state", "hidden_states", "attentions")
 
 
 def takes_features(model: Any) -> bool:
+    """Return whether the model accepts image features in place of pixels."""
     has_tower = hasattr(model.base_model, "get_image_features")
     return has_tower and "mm_encoder_outputs" in inspect.signature(model.forward).parameters
 
 
 def image_features(model: Any, row: Inputs) -> Any:
-    """What the language model sees of the photo in one row of inputs."""
+    """Run the vision tower on the photo in one row, and return what the language model reads."""
     tower = model.base_model.get_image_features
     names = inspect.signature(tower).parameters
     arguments = on_device({name: row[name] for name in names if name in row}, model)
@@ -32,12 +33,12 @@ def image_features(model: Any, row: Inputs) -> Any:
 
 
 def without_pixels(row: Inputs) -> Inputs:
-    """The inputs that are still needed beside the features. Grid sizes set token positions."""
+    """Return the inputs that are needed beside the features. Grid sizes set token positions."""
     return {name: row[name] for name in row if not name.startswith(("pixel_", "image_patches"))}
 
 
 def join_features(features: Sequence[Any]) -> dict[str, Any]:
-    """The `mm_encoder_outputs` of a batch, from the features of each row's photo."""
+    """Join the features of each row's photo into the `mm_encoder_outputs` of a batch."""
     first = features[0]
     if len(features) == 1:
         return {"image": type(first)(**first)}  # generate() may write to it

@@ -72,7 +72,7 @@ class VllmBackend(OpenModelBackend[VllmSettings]):
         needed, memory = self._needed_gb(options), min(gpus, device.count) * device.memory_gb
         if memory * (options.memory_share or 1) < needed <= memory:
             return f"needs {needed:.0f} of the {memory:.0f} GB of memory: raise memory_share"
-        return self.misfit(needed, memory, device)
+        return self.memory_obstacle(needed, memory, device)
 
     def hard_to_enable(self) -> bool:
         return self.obstacle() == install_hint(self.extra)

@@ -59,7 +59,7 @@ class Engine:
             tokenizer = self.llm.renderer.get_tokenizer()
             self.controls = chat.control_tokens(tokenizer)
             self.stop_tokens = chat.token_ids(tokenizer, self.settings.stop_tokens or ())
-            self.tokenizing = await self._tokenizing(tokenizer.bos_token_id)
+            self.tokenizer_parameters = await self._tokenizer_parameters(tokenizer.bos_token_id)
         except BackendError:
             raise
         except Exception as error:
@@ -77,10 +77,10 @@ class Engine:
 
     async def answer(self, request: Request, image: Image) -> Reply:
         part = {"type": "image_pil", "image_pil": image}
-        begun = self.settings.reply_start(request)
-        messages = chat.conversation(request.turns, part, self.controls, begun)
+        prefill = self.settings.prefill(request)
+        messages = chat.conversation(request.turns, part, self.controls, prefill)
         try:
-            prompt = await self._render(messages, self.tokenizing, request.constrain)
+            prompt = await self._render(messages, self.tokenizer_parameters, request.constrain)
             length, context = len(prompt["prompt_token_ids"]), self.llm.model_config.max_model_len
             if length >= context:
                 raise RequestFailed(failures.too_long(length, context))
@@ -90,15 +90,15 @@ class Engine:
             raise
         except Exception as error:
             raise self._failure(error) from error
-        written = output.outputs[0]
-        if written.finish_reason not in ("stop", "length"):
-            raise RequestFailed(f"vLLM ended this call early: {written.finish_reason}.")
-        stop: Stop = written.finish_reason
+        completion = output.outputs[0]
+        if completion.finish_reason not in ("stop", "length"):
+            raise RequestFailed(f"vLLM ended this call early: {completion.finish_reason}.")
+        stop: Stop = completion.finish_reason
         return Reply(
-            chat.result_field(written.text, stop) if request.constrain else written.text,
+            chat.result_field(completion.text, stop) if request.constrain else completion.text,
             stop,
             input_tokens=length,
-            output_tokens=len(written.token_ids),
+            output_tokens=len(completion.token_ids),
             cached_tokens=output.num_cached_tokens or 0,
         )
 
@@ -108,8 +108,10 @@ class Engine:
             raise ModelFailed(f"{self.model_id} takes no images: choose a vision-language model.")
         return AsyncLLM.from_engine_args(arguments)
 
-    async def _render(self, messages: list[Any], tokenizing: Any, constrain: bool = False) -> Any:
-        templating = ChatParams(
+    async def _render(
+        self, messages: list[Any], tokenizer_parameters: Any, constrain: bool = False
+    ) -> Any:
+        chat_parameters = ChatParams(
             chat_template=self.settings.chat_template,
             chat_template_kwargs={
                 "add_generation_prompt": not constrain,
@@ -117,11 +119,13 @@ class Engine:
                 **self.settings.template_arguments(),
             },
         )
-        _, (prompt,) = await self.llm.renderer.render_chat_async([messages], templating, tokenizing)
+        _, (prompt,) = await self.llm.renderer.render_chat_async(
+            [messages], chat_parameters, tokenizer_parameters
+        )
         return prompt
 
-    async def _tokenizing(self, start_token: int | None) -> Any:
-        """The model's tokenizer arguments, less the start token if its template writes one too."""
+    async def _tokenizer_parameters(self, start_token: int | None) -> Any:
+        """Return the tokenizer's parameters, without a start token if the template writes one."""
         usual = self.llm.renderer.default_chat_tok_params
         prompt = await self._render([{"role": "user", "content": "?"}], usual)
         doubled = prompt["prompt_token_ids"][:2] == [start_token, start_token]
@@ -155,6 +159,6 @@ class Engine:
         return ModelFailed(f"vLLM's engine died: {failures.summary(cause)}. Run again to resume.")
 
     def _cause(self, error: Exception) -> Exception:
-        """The engine's own exception, where ours only says that its process failed."""
+        """Return the engine's logged exception if `error` only says that its process failed."""
         logged = first_error(self.error_log)
         return RuntimeError(logged) if logged and "root cause" in str(error) else error

@@ -1,4 +1,4 @@
-"""What vLLM and the processes that it starts read from their environment."""
+"""Set the environment variables that vLLM and the processes that it starts read."""
 
 import json
 import os
@@ -22,7 +22,7 @@ UNBOUND_CPU = {"VLLM_CPU_OMP_THREADS_BIND": "nobind", "VLLM_ENABLE_V1_MULTIPROCE
 
 
 def prepare(scratch: Path, device: str) -> Path:
-    """Set the environment, before vLLM is imported. Returns the file that its errors go to.
+    """Set the environment before vLLM is imported, and return the file that its errors go to.
 
     When the engine's process fails, its parent learns only that it did. The cause is in the log.
     """
@@ -39,15 +39,15 @@ def prepare(scratch: Path, device: str) -> Path:
         "loggers": {"vllm": logger},
     }
     config.write_text(json.dumps(logging))
-    ours = {"VLLM_CONFIGURE_LOGGING": "1", "VLLM_LOGGING_CONFIG_PATH": str(config)}
+    required = {"VLLM_CONFIGURE_LOGGING": "1", "VLLM_LOGGING_CONFIG_PATH": str(config)}
     if device == "cpu" and os.environ.get("VLLM_CPU_OMP_THREADS_BIND", "nobind") == "nobind":
-        ours |= UNBOUND_CPU
-    os.environ.update(DEFAULTS | dict(os.environ) | PRIVATE | ours)
+        required |= UNBOUND_CPU
+    os.environ.update(DEFAULTS | dict(os.environ) | PRIVATE | required)
     return error_log
 
 
 def first_error(error_log: Path) -> str | None:
-    """The message of the first exception that the engine logged: later ones follow from it."""
+    """Return the first exception that the engine logged, since later ones follow from it."""
     text = error_log.read_text(errors="replace") if error_log.exists() else ""
     found = re.search(r"^[\w.]*(Error|Exception)\b.*", text, re.MULTILINE)
     return found[0] if found else None

@@ -8,16 +8,15 @@ import torch
 from torch.nn import functional
 from transformers import AutoModel
 
-from dialmark.errors import InputError
-from dialmark.store.results import Call
+from dialmark.backend import InputError
+from dialmark.toolkit import Example
 from dialmark_training.cnn.network import CnnNetwork, CnnShape, load_cnn
 from dialmark_training.cnn.scales import scales_of
-from dialmark_training.examples import Example
-from dialmark_training.learner import Learner, Tensors
-from dialmark_training.machine import require_room
-from dialmark_training.parts import pinned
-from dialmark_training.pixels import fitted
-from dialmark_training.readers import read_examples, save_network
+from dialmark_training.learner import Conversation, Learner, Tensors
+from dialmark_training.machine import require_memory_for_models
+from dialmark_training.networks import read_examples, save_network
+from dialmark_training.pixels import fit_into_square
+from dialmark_training.pretrained import pin_revision
 from dialmark_training.recipes import Cnn
 
 ZOOM = 0.12  # the most that a photo is enlarged or shrunk
@@ -33,10 +32,10 @@ class CnnLearner(Learner):
         scales = scales_of(samples)
         self.scale_of = {sample.id: scale for sample, scale in zip(samples, scales, strict=True)}
         self.classes = {scale: index for index, scale in enumerate(sorted(set(scales)))}
-        part = pinned(recipe.backbone)
-        self.parts = (part,)
-        require_room(part)
-        backbone = part.load(AutoModel, dtype=torch.float32)
+        pretrained = pin_revision(recipe.backbone)
+        self.pretrained = (pretrained,)
+        require_memory_for_models(pretrained)
+        backbone = pretrained.load(AutoModel, dtype=torch.float32)
         try:
             self.trained = CnnNetwork(CnnShape(recipe.image_size, tuple(self.classes)), backbone)
         except (AttributeError, TypeError, ValueError) as error:
@@ -49,7 +48,7 @@ class CnnLearner(Learner):
         scale, value = self.scale_of[example.sample.id], example.sample.value
         assert value is not None, "Cnn.can_learn lets no other through"
         return {
-            "pixels": fitted(example.image(), self.recipe.image_size),
+            "pixels": fit_into_square(example.image(), self.recipe.image_size),
             "scale": torch.tensor(self.classes[scale]),
             "position": torch.tensor(scale.position(value)),
         }
@@ -61,7 +60,7 @@ class CnnLearner(Learner):
         entropy = functional.cross_entropy(logits, joined["scale"])
         return entropy + self.recipe.value_weight * squared_error
 
-    def read(self, examples: Sequence[Example]) -> list[tuple[Call, ...]]:
+    def read(self, examples: Sequence[Example]) -> list[Conversation]:
         return read_examples(self.trained, examples)
 
     def export(self, folder: Path) -> dict[str, Any]:
@@ -81,5 +80,5 @@ def jittered(pixels: torch.Tensor) -> torch.Tensor:
         moves[:, 0, 0] = moves[:, 1, 1] = 1 + ZOOM * zoom
         moves[:, 0, 2], moves[:, 1, 2] = 2 * SHIFT * across, 2 * SHIFT * down  # the side is 2
         grid = functional.affine_grid(moves, list(pixels.shape), align_corners=False)
-        grey = 128  # as in the margins of a fitted photo
+        grey = 128  # as in the margins of a fit_into_square photo
         return functional.grid_sample(pixels.float() - grey, grid, align_corners=False) + grey

@@ -13,15 +13,15 @@ from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from dialmark.backend import Reply
 from dialmark_training import machine
-from dialmark_training.cnn.scales import Scale
-from dialmark_training.pixels import fitted, normalised
-from dialmark_training.readers import load_network
+from dialmark_training.cnn.scales import ScaleClass
+from dialmark_training.networks import load_network
+from dialmark_training.pixels import fit_into_square, normalised
 
 
 @dataclass(frozen=True)
 class CnnShape:
     image_size: int
-    scales: tuple[Scale, ...]
+    scales: tuple[ScaleClass, ...]
 
 
 class CnnNetwork(nn.Module):
@@ -43,7 +43,7 @@ class CnnNetwork(nn.Module):
         return self.backbone(pixel_values=inputs).pooler_output.flatten(1).float()
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Each scale's logit, and the needle's position from 0 to 1."""
+        """Return each scale's logit, and the needle's position from 0 to 1."""
         features = self.pooled(pixels)
         # bfloat16 would round a position to 0.4% of the span.
         with torch.autocast(machine.device(), enabled=False):
@@ -51,7 +51,7 @@ class CnnNetwork(nn.Module):
 
     @torch.no_grad()
     def read(self, photos: Sequence[Image], questions: Sequence[str]) -> list[Reply]:
-        pixels = torch.stack([fitted(photo, self.shape.image_size) for photo in photos])
+        pixels = torch.stack([fit_into_square(photo, self.shape.image_size) for photo in photos])
         logits, positions = self(pixels.to(machine.device()))
         return [
             Reply(self.shape.scales[scale].reply(position))

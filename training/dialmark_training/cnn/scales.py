@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from dialmark.data.samples import Sample
+from dialmark.toolkit import Sample
 
 
 @dataclass(frozen=True, order=True)
-class Scale:
+class ScaleClass:
+    """One class of the CNN, which turns a value into a position from 0 to 1 and back."""
+
     type: str
     unit: str
     low: float
@@ -27,20 +29,20 @@ class Scale:
         return f"{kind}<result>{f'{number} {self.unit}'.strip()}</result>"
 
 
-def scales_of(samples: Sequence[Sample]) -> list[Scale]:
-    """Each sample's scale. One without a range gets that of the values of its type and unit."""
+def scales_of(samples: Sequence[Sample]) -> list[ScaleClass]:
+    """Return each sample's class. Without a range, the values of its type and unit give one."""
     values: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     for sample in samples:
         if sample.span is None and sample.value is not None:
-            values[_names(sample)].append(sample.value)
-    ranges = {names: (min(own), max(own)) for names, own in values.items()}
+            values[_type_and_unit(sample)].append(sample.value)
+    ranges = {names: (min(seen), max(seen)) for names, seen in values.items()}
     return [
-        Scale(*_names(sample), *ranges[_names(sample)])
+        ScaleClass(*_type_and_unit(sample), *ranges[_type_and_unit(sample)])
         if sample.range_min is None or sample.range_max is None
-        else Scale(*_names(sample), sample.range_min, sample.range_max)
+        else ScaleClass(*_type_and_unit(sample), sample.range_min, sample.range_max)
         for sample in samples
     ]
 
 
-def _names(sample: Sample) -> tuple[str, str]:
+def _type_and_unit(sample: Sample) -> tuple[str, str]:
     return sample.type or "", sample.unit or ""

@@ -1,4 +1,4 @@
-"""The model to adapt: find it, check it before its download, and load it for training."""
+"""Find the model to adapt, check it before its download, and load it for training."""
 
 import difflib
 from importlib.util import find_spec
@@ -8,15 +8,14 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor, BitsAndBytesConfig
 
-from dialmark.backend import Model
-from dialmark.errors import InputError
-from dialmark.models.catalog import MODEL_FILE, load_catalog, load_model_folder
+from dialmark.backend import InputError, Model
+from dialmark.toolkit import ModelFolder, load_catalog
 from dialmark_backends.open_models import failures
 from dialmark_backends.transformers import TransformersBackend
 from dialmark_backends.transformers.loading import load_model
 from dialmark_training import machine
 from dialmark_training.lora.projector import projector_targets
-from dialmark_training.parts import pinned
+from dialmark_training.pretrained import pin_revision
 
 ENGINES = ["transformers", "vllm"]
 QLORA_BYTES = 0.7  # for each weight: half a byte, the scales, and the layers that stay whole
@@ -29,16 +28,16 @@ def find_base(name: str) -> Model:
     model_id = name.removeprefix("transformers:")
     if name in catalog:
         model = catalog[name]
-    elif (Path(model_id) / MODEL_FILE).exists():
-        model = load_model_folder(Path(model_id))
+    elif (folder := ModelFolder(Path(model_id))).finished:
+        model = folder.model()
     elif "/" in model_id or Path(model_id).is_dir():
         rows = (known.row for known in catalog.values() if known.id == model_id)
-        model = Model(name, pinned(model_id).id, next(rows, {"backends": ENGINES}))
+        model = Model(name, pin_revision(model_id).id, next(rows, {"backends": ENGINES}))
     else:
-        adaptable = [key for key, known in catalog.items() if ENGINES[0] in known.row["backends"]]
+        adaptable = [key for key, known in catalog.items() if ENGINES[0] in known.spec.backends]
         close = ", ".join(difflib.get_close_matches(name, adaptable, cutoff=0))
         raise InputError(f"Unknown --base {name!r}. Use {close}, or transformers:ID.")
-    if ENGINES[0] not in model.row["backends"]:
+    if ENGINES[0] not in model.spec.backends:
         raise InputError(
             f"{name} doesn't run under transformers, so it can't be adapted. "
             "Choose a --base that `bench models` lists with that backend."
@@ -51,12 +50,12 @@ def inherited_row(base: Model) -> dict[str, Any]:
 
 
 def backend_of(base: Model) -> TransformersBackend:
-    """It knows how the model is shown a photo, which training must match."""
-    return TransformersBackend(base, base.row.get("settings"))
+    """Return the model's backend, since training must show a photo exactly as that does."""
+    return TransformersBackend(base, base.spec.settings)
 
 
 def require_adaptable(base: Model, qlora: bool) -> int:
-    """Check the architecture and the memory from the configuration. Gives the count of weights."""
+    """Check the architecture and the memory from the configuration, and count the weights."""
     if qlora and (machine.device() != "cuda" or not find_spec("bitsandbytes")):
         raise InputError("--qlora needs a CUDA GPU and `pip install bitsandbytes`. Leave it out.")
     backend = backend_of(base)
@@ -65,7 +64,7 @@ def require_adaptable(base: Model, qlora: bool) -> int:
     if obstacle := backend_of(unsized).obstacle():
         raise InputError(f"Can't train {base.name}: {obstacle}.")
     trust = backend.options.trust_remote_code
-    revision = pinned(base.id).revision
+    revision = pin_revision(base.id).revision
     no_projector = (
         f"{base.name} has no recognisable vision-to-language projector. "
         "Choose a --base that `bench models` lists with the transformers backend."
@@ -88,8 +87,10 @@ def require_adaptable(base: Model, qlora: bool) -> int:
     return count
 
 
-def load_whole(base: Model, folder: Path | None = None, device: str = "cpu") -> tuple[Any, Any]:
-    """The base model or a trained folder, with its processor, as the backend loads them."""
+def load_unquantised(
+    base: Model, folder: Path | None = None, device: str = "cpu"
+) -> tuple[Any, Any]:
+    """Load the base model or a trained folder, with its processor, as the backend does."""
     options = backend_of(base).options
     return load_model(
         str(folder or base.id),
@@ -108,20 +109,20 @@ def load_quantised(base: Model) -> tuple[Any, Any]:
         bnb_4bit_use_double_quant=True,
         bnb_4bit_compute_dtype=machine.frozen_dtype(),
     )
-    model = pinned(base.id).load(
+    model = pin_revision(base.id).load(
         AutoModelForImageTextToText,
         trust_remote_code=options.trust_remote_code,
         quantization_config=four_bits,
         dtype=machine.frozen_dtype(),
         device_map=machine.device(),
     )
-    processor = pinned(base.id).load(AutoProcessor, options.trust_remote_code)
+    processor = pin_revision(base.id).load(AutoProcessor, options.trust_remote_code)
     processor.chat_template = options.chat_template or processor.chat_template
     return model, processor
 
 
 def stop_centre_crop(image_processor: Any) -> None:
-    """Scale straight to the crop's size, so that the crop cuts off no part of the dial.
+    """ScaleClass straight to the crop's size, so that the crop cuts off no part of the dial.
 
     The processor is saved with the model, so both engines then do the same.
     """

@@ -1,4 +1,4 @@
-"""A photo's questions and ideal replies as rows of tokens, with labels on the replies only."""
+"""Turn a photo's questions and ideal replies into rows of tokens, labelling only the replies."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from PIL.Image import Image
 from dialmark_backends.open_models import chat
 from dialmark_backends.open_models.settings import SharedSettings
 from dialmark_backends.transformers.inputs import encode_turns, processor_for_one_photo
-from dialmark_training.answers import IGNORED
 from dialmark_training.learner import Tensors
+from dialmark_training.loss import IGNORED
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Dialogue:
     reply_type: int = 0
 
     def rows(self, image: Image, questions: Sequence[str], replies: Sequence[str]) -> list[Tensors]:
-        """Each reply follows the very tokens that the backend sends for its call.
+        """Return rows in which each reply follows exactly the tokens that the backend sends.
 
         That makes one row, unless the chat template rewrites earlier turns.
         """
@@ -39,7 +39,7 @@ class Dialogue:
                 processor_arguments=self.settings.processor,
                 template_arguments=self.settings.template_arguments(),
             )
-            row = self._answered(asked, self._reply_tokens(turns, reply))
+            row = self._with_reply(asked, self._reply_tokens(turns, reply))
             if rows and _continues(row, rows[-1]):
                 earlier = rows.pop()["labels"]
                 row["labels"][:, : earlier.shape[1]] = earlier
@@ -48,7 +48,7 @@ class Dialogue:
         return rows
 
     def _reply_tokens(self, turns: Sequence[str], reply: str) -> list[int]:
-        """The reply as the chat template writes it, up to the token that ends a generation."""
+        """Return the reply as the chat template writes it, up to and including its end token."""
         asked = self._text(turns, add_generation_prompt=True)
         answered = self._text([*turns, reply])
         before, whole = self._tokens(asked), self._tokens(answered)
@@ -59,7 +59,7 @@ class Dialogue:
         tokens.append(self.processor.tokenizer.eos_token_id)
         return tokens[: next(i for i, token in enumerate(tokens) if token in self.end_tokens) + 1]
 
-    def _answered(self, asked: Tensors, tokens: list[int]) -> Tensors:
+    def _with_reply(self, asked: Tensors, tokens: list[int]) -> Tensors:
         reply = torch.tensor([tokens])
         row = asked | {"labels": torch.full_like(asked["input_ids"], IGNORED)}
         for name, tensor in row.items():

@@ -9,29 +9,27 @@ from random import Random
 from typing import Any
 
 import torch
+from accelerate.utils import recursively_apply
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.tuners.lora import LoraLayer
 from torch.nn import functional
-from torch.utils._pytree import tree_leaves
 
-from dialmark.backend import Request
-from dialmark.errors import InputError
-from dialmark.prompting.templates import load_prompt
-from dialmark.store.results import Call
+from dialmark.backend import InputError, Request
+from dialmark.toolkit import Example, load_prompt
 from dialmark_backends.open_models import failures
+from dialmark_backends.open_models.batching import MicroBatcher
 from dialmark_backends.transformers import vision
-from dialmark_backends.transformers.batching import Batcher
 from dialmark_backends.transformers.decoding import end_tokens
 from dialmark_backends.transformers.inputs import collate
+from dialmark_backends.transformers.model import TransformersModel
 from dialmark_training import guard, machine
-from dialmark_training.answers import IGNORED, answer_loss
-from dialmark_training.examples import Example
-from dialmark_training.learner import Learner, Tensors
+from dialmark_training.learner import Conversation, Learner, Tensors
 from dialmark_training.lora import base
 from dialmark_training.lora.dialogue import Dialogue
-from dialmark_training.lora.projector import Shortcut, attention_targets, projector_targets
+from dialmark_training.lora.projector import ProjectorReplay, attention_targets, projector_targets
 from dialmark_training.lora.regimes import in_regime
-from dialmark_training.parts import pinned
+from dialmark_training.loss import IGNORED, answer_loss
+from dialmark_training.pretrained import pin_revision
 from dialmark_training.recipes import Lora
 
 DROPOUT = 0.05
@@ -50,12 +48,12 @@ class LoraLearner(Learner):
         self.prompt, self.asks_type = self.strategy.name, self.strategy.asks_type
         self.base = base.find_base(recipe.base)
         self.backend = base.backend_of(self.base)
-        self.size = base.require_adaptable(self.base, recipe.qlora)
-        self.parts = (pinned(self.base.id),)
+        self.weight_count = base.require_adaptable(self.base, recipe.qlora)
+        self.pretrained = (pin_revision(self.base.id),)
         if recipe.qlora:
             self.model, self.processor = base.load_quantised(self.base)
         else:
-            self.model, self.processor = base.load_whole(self.base)
+            self.model, self.processor = base.load_unquantised(self.base)
             self.model.to(machine.device())
         base.stop_centre_crop(self.processor.image_processor)
         if attention := machine.attention():
@@ -68,10 +66,10 @@ class LoraLearner(Learner):
             reply_type=int(self.model.config.model_type == "paligemma"),
         )
         self._add_adapters()
-        self.shortcut: Shortcut | None = Shortcut(self.model)
-        if not self._shortcut_is_exact(examples[0]):
+        self.replay: ProjectorReplay | None = ProjectorReplay(self.model)
+        if not self._replay_is_exact(examples[0]):
             log.warning("%s's vision features can't be cached, so steps are slower.", recipe.base)
-            self.shortcut = None
+            self.replay = None
 
     def encode(self, example: Example) -> Tensors:
         rows = self._rows(example)
@@ -80,59 +78,61 @@ class LoraLearner(Learner):
         if length > context:
             raise InputError(f"{example.sample.origin}: {failures.too_long(length, context)}")
         parts = {str(number): row for number, row in enumerate(rows)}
-        if self.shortcut:
-            parts[PROJECTOR] = self.shortcut.record(lambda: self._see(rows[0]))
-        return {f"{part}/{name}": own[name] for part, own in parts.items() for name in own}
+        if self.replay:
+            parts[PROJECTOR] = self.replay.record(lambda: self._image_features(rows[0]))
+        return {f"{part}/{name}": row[name] for part, row in parts.items() for name in row}
 
     def loss(self, batch: Sequence[Tensors]) -> torch.Tensor:
         rows: list[Tensors] = []
         features = []
         for encoding in batch:
-            parts = _parts(encoding)
+            parts = _split_encoding(encoding)
             recorded = parts.pop(PROJECTOR, {})
             rows += parts.values()
             if vision.takes_features(self.model):
-                with self.shortcut.replaying(recorded) if self.shortcut else nullcontext():
-                    features += [self._see(parts["0"])] * len(parts)
+                with self.replay.replaying(recorded) if self.replay else nullcontext():
+                    features += [self._image_features(parts["0"])] * len(parts)
         width = max(row["labels"].shape[1] for row in rows)
         labels = [row.pop("labels") for row in rows]
-        labels = [functional.pad(own, (width - own.shape[1], 0), value=IGNORED) for own in labels]
-        seen = {}
+        labels = [functional.pad(row, (width - row.shape[1], 0), value=IGNORED) for row in labels]
+        image_inputs = {}
         if features:
             rows = [vision.without_pixels(row) for row in rows]
-            seen = {"mm_encoder_outputs": vision.join_features(features)}
+            image_inputs = {"mm_encoder_outputs": vision.join_features(features)}
         inputs = collate(rows, self.processor.tokenizer.pad_token_id or 0)
-        return answer_loss(self.model, torch.cat(labels), **inputs, **seen)
+        return answer_loss(self.model, torch.cat(labels), **inputs, **image_inputs)
 
-    def read(self, examples: Sequence[Example]) -> list[tuple[Call, ...]]:
+    def read(self, examples: Sequence[Example]) -> list[Conversation]:
         photos = [example.jpeg() for example in examples]
         questions = [self.strategy.render(example.sample) for example in examples]
-        chains: list[tuple[Call, ...]] = [() for _ in examples]
+        conversations: list[Conversation] = [[] for _ in examples]
         # The backend's decoder replaces the model's generation settings, which must be exported.
-        own_settings = copy.deepcopy(self.model.generation_config)
-        options, decode = self.backend.options, self.backend.decode_photo
-        batcher = Batcher(self.model, self.processor, options, decode, options.batch_size)
+        generation_config = copy.deepcopy(self.model.generation_config)
+        options, size = self.backend.options, self.backend.options.batch_size
+        model = TransformersModel(
+            self.model, self.processor, options, self.backend.decode_photo, photos_kept=size
+        )
+        batcher = MicroBatcher(model, size)
         try:
-            for start in range(0, len(examples), options.batch_size):
-                batch = range(start, min(start + options.batch_size, len(examples)))
+            for start in range(0, len(examples), size):
+                batch = range(start, min(start + size, len(examples)))
                 for step in range(len(self.strategy.calls)):
-                    turns = [(*_turns(chains[i]), questions[i][step]) for i in batch]
-                    requests = map(Request, photos[batch.start : batch.stop], turns)
-                    for i, outcome in zip(batch, list(map(batcher.submit, requests)), strict=True):
-                        reply = outcome.result()
-                        chains[i] += (Call(reply.text, questions[i][step], reply.stop),)
+                    turns = {i: (*_turns(conversations[i]), questions[i][step]) for i in batch}
+                    outcomes = {i: batcher.submit(Request(photos[i], turns[i])) for i in batch}
+                    for i, outcome in outcomes.items():
+                        conversations[i].append((questions[i][step], outcome.result()))
         finally:
             batcher.close()
-            self.model.generation_config = own_settings
-        return chains
+            self.model.generation_config = generation_config
+        return conversations
 
     def export(self, folder: Path) -> dict[str, Any]:
         adapters = self.adapters
         assert adapters is not None, "a learner is exported once"
         adapters.save_pretrained(folder / ADAPTER_FOLDER, save_embedding_layers=False)
-        self.adapters = self.shortcut = self.model = None
+        self.adapters = self.replay = self.model = None
         if self.recipe.qlora:  # merging into 4 bits would round most of the training away
-            whole, _ = base.load_whole(self.base)
+            whole, _ = base.load_unquantised(self.base)
             adapters = PeftModel.from_pretrained(whole, folder / ADAPTER_FOLDER, torch_device="cpu")
         unmerged = {
             name.replace(".base_layer", ""): weight
@@ -148,13 +148,13 @@ class LoraLearner(Learner):
     def reload(self, folder: Path) -> None:
         self.model = None
         machine.release_memory()
-        self.model, self.processor = base.load_whole(self.base, folder)
+        self.model, self.processor = base.load_unquantised(self.base, folder)
         # What was trained in 4 bits may not fit the GPU whole.
-        if 1.2 * self.size * machine.frozen_dtype().itemsize < machine.free_memory():
+        if 1.2 * self.weight_count * machine.frozen_dtype().itemsize < machine.free_memory():
             self.model.to(machine.device())
 
     def weights(self) -> Mapping[str, torch.Tensor]:
-        """The adapters, and once they are merged the matrices that took them up."""
+        """Return the adapters or, once they are merged, the matrices that they went into."""
         if self.adapters is not None:
             return super().weights()
         return {name: self.model.get_parameter(name) for name in self.adapted}
@@ -192,25 +192,25 @@ class LoraLearner(Learner):
         )
         return [vision.on_device(row, self.model) for row in rows]
 
-    def _see(self, row: Tensors) -> Any:
+    def _image_features(self, row: Tensors) -> Any:
         return vision.image_features(self.model, row)
 
     @torch.no_grad()
-    def _shortcut_is_exact(self, example: Example) -> bool:
-        """Whether a replay gives this architecture's language model the very same input."""
-        if not (self.shortcut and vision.takes_features(self.model)):
+    def _replay_is_exact(self, example: Example) -> bool:
+        """Return whether a replay gives this architecture's language model the same input."""
+        if not (self.replay and vision.takes_features(self.model)):
             return False
         row, direct = self._rows(example)[0], []
-        recorded = self.shortcut.record(lambda: direct.extend(tree_leaves(self._see(row))))
+        recorded = self.replay.record(lambda: direct.extend(_tensors_in(self._image_features(row))))
         try:
-            with self.shortcut.replaying(recorded):
-                replayed = tree_leaves(self._see(row))
+            with self.replay.replaying(recorded):
+                replayed = _tensors_in(self._image_features(row))
         except (RuntimeError, TypeError, ValueError, AttributeError):
             return False
         return all(map(torch.equal, direct, replayed))
 
 
-def _parts(encoding: Tensors) -> dict[str, Tensors]:
+def _split_encoding(encoding: Tensors) -> dict[str, Tensors]:
     parts: dict[str, Tensors] = {}
     for key in sorted(encoding):
         part, _, name = key.partition("/")
@@ -218,5 +218,17 @@ def _parts(encoding: Tensors) -> dict[str, Tensors]:
     return parts
 
 
-def _turns(calls: Sequence[Call]) -> list[str]:
-    return [text for call in calls for text in (call.prompt, call.text)]
+def _tensors_in(output: Any) -> list[torch.Tensor]:
+    """Return the tensors in a model's output, however deeply they are nested."""
+    tensors: list[torch.Tensor] = []
+
+    def collect(tensor: torch.Tensor) -> torch.Tensor:
+        tensors.append(tensor)
+        return tensor
+
+    recursively_apply(collect, output)
+    return tensors
+
+
+def _turns(conversation: Conversation) -> list[str]:
+    return [text for question, reply in conversation for text in (question, reply.text)]

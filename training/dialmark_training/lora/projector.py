@@ -6,8 +6,8 @@ from itertools import count
 from typing import Any
 
 import torch
+from accelerate.utils import recursively_apply
 from torch import nn
-from torch.utils._pytree import tree_map_only
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from dialmark_training.learner import Tensors
@@ -20,14 +20,14 @@ LISTS = {"deepstack_merger_list"}  # of further projectors
 def projectors(model: nn.Module) -> dict[str, nn.Module]:
     found: dict[str, nn.Module] = {}
     for name, module in model.named_modules():
-        parent, own = f".{name}".split(".")[-2:]
-        if (own in NAMES or parent in LISTS) and not _within(name, found):
+        parent, child = f".{name}".split(".")[-2:]
+        if (child in NAMES or parent in LISTS) and not _within(name, found):
             found[name] = module
     return found
 
 
 def projector_targets(model: nn.Module) -> tuple[list[str], list[str]]:
-    """The names of the projector's linear layers, and of its bare matrices, such as Gemma 3's."""
+    """Return the names of the projector's linear layers, and of bare matrices like Gemma 3's."""
     found = projectors(model)
     layers = [
         name
@@ -43,7 +43,7 @@ def projector_targets(model: nn.Module) -> tuple[list[str], list[str]]:
 
 
 def attention_targets(model: Any) -> list[str]:
-    """The names of the linear layers in the language model's attention."""
+    """Return the names of the linear layers in the language model's attention."""
     in_decoder = set(model.get_decoder().modules())
     return [
         name
@@ -54,7 +54,7 @@ def attention_targets(model: Any) -> list[str]:
     ]
 
 
-class Shortcut:
+class ProjectorReplay:
     """Records what the projector is given for a photo, and later hands it that again.
 
     On a replay the vision tower's layers pass their input through. The model's own code around
@@ -70,10 +70,10 @@ class Shortcut:
             if isinstance(module, GradientCheckpointingLayer) and module not in needed
         ]
 
-    def record(self, see_photo: Callable[[], object]) -> Tensors:
+    def record(self, encode_photo: Callable[[], object]) -> Tensors:
         recorded: Tensors = {}
         with self._on_each_input(recorded.setdefault):
-            see_photo()
+            encode_photo()
         return recorded
 
     @contextmanager
@@ -92,7 +92,7 @@ class Shortcut:
         numbers = count()
 
         def hook(_: nn.Module, *arguments: Any) -> Any:
-            return tree_map_only(torch.Tensor, lambda t: swap(str(next(numbers)), t), arguments)
+            return recursively_apply(lambda tensor: swap(str(next(numbers)), tensor), arguments)
 
         with ExitStack() as hooks:
             for projector in self.projectors:

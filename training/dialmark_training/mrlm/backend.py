@@ -7,15 +7,15 @@ import msgspec
 
 from dialmark.backend import ModelFailed
 from dialmark_training.backend import SHAPE_FILE, TrainedBackend
-from dialmark_training.parts import Part
+from dialmark_training.pretrained import Pretrained
 
 
 @dataclass(frozen=True)
-class FrozenParts:
-    """The folder names these and doesn't hold them."""
+class FrozenModels:
+    """The pretrained models that a trained folder refers to but doesn't contain."""
 
-    encoder: Part
-    language_model: Part
+    encoder: Pretrained
+    language_model: Pretrained
 
 
 class MrlmBackend(TrainedBackend):
@@ -24,7 +24,7 @@ class MrlmBackend(TrainedBackend):
     def download_bytes(self) -> int | None:
         file = Path(self.model.id) / SHAPE_FILE
         try:
-            parts = msgspec.json.decode(file.read_bytes(), type=FrozenParts)
+            models = msgspec.json.decode(file.read_bytes(), type=FrozenModels)
         except (OSError, ValueError) as error:
             raise ModelFailed(f"Can't read {file}: {error}. Restore it, or train again.") from error
-        return parts.encoder.download_bytes() + parts.language_model.download_bytes()
+        return models.encoder.download_bytes() + models.language_model.download_bytes()

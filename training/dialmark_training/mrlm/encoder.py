@@ -7,21 +7,25 @@ from transformers import AutoImageProcessor, AutoModel
 
 from dialmark.backend import ModelFailed
 from dialmark_training import machine
-from dialmark_training.parts import Part
-from dialmark_training.pixels import fitted, normalised
+from dialmark_training.pixels import fit_into_square, normalised
+from dialmark_training.pretrained import Pretrained
 
 
 class Encoder:
-    def __init__(self, part: Part, image_size: int) -> None:
-        whole = part.load(AutoModel, dtype=machine.frozen_dtype())
+    def __init__(self, pretrained: Pretrained, image_size: int) -> None:
+        whole = pretrained.load(AutoModel, dtype=machine.frozen_dtype())
         model = getattr(whole, "vision_model", whole)  # CLIP and BLIP-2 hold more than this
         patch = getattr(model.config, "patch_size", None)
         if not isinstance(patch, int):
-            raise ModelFailed(f"{part.id} is no vision transformer. Choose another --encoder.")
+            raise ModelFailed(
+                f"{pretrained.id} is no vision transformer. Choose another --encoder."
+            )
         if image_size % patch:
-            raise ModelFailed(f"--image-size must be a multiple of {patch}, {part.id}'s patch.")
+            raise ModelFailed(
+                f"--image-size must be a multiple of {patch}, {pretrained.id}'s patch."
+            )
         self.model = model.to(machine.device()).requires_grad_(False)
-        self.processor = part.load(AutoImageProcessor)
+        self.processor = pretrained.load(AutoImageProcessor)
         self.image_size = image_size
         self.side = image_size // patch  # in patches
         depth = model.config.num_hidden_layers
@@ -29,8 +33,8 @@ class Encoder:
         self.channels = len(self.layers) * model.config.hidden_size
 
     def features(self, photo: Image) -> torch.Tensor:
-        """[patches, channels]"""
-        pixels = fitted(photo, self.image_size)[None].to(self.model.device)
+        """Return the photo's features, shaped [patches, channels]."""
+        pixels = fit_into_square(photo, self.image_size)[None].to(self.model.device)
         pixels = normalised(pixels, self.processor.image_mean, self.processor.image_std)
         states = self.model(
             pixel_values=pixels.to(self.model.dtype),

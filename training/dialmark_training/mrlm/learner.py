@@ -9,16 +9,13 @@ import torch
 from PIL.Image import Image
 from transformers import AutoModel
 
-from dialmark.data.photos import open_photo
-from dialmark.errors import InputError
-from dialmark.prompting.templates import load_prompt
-from dialmark.store.results import Call
-from dialmark_training.examples import Example
-from dialmark_training.learner import Learner, Tensors
-from dialmark_training.machine import require_room
+from dialmark.backend import InputError
+from dialmark.toolkit import Example, load_photo, load_prompt
+from dialmark_training.learner import Conversation, Learner, Tensors
+from dialmark_training.machine import require_memory_for_models
 from dialmark_training.mrlm.network import MrlmNetwork, MrlmShape, load_mrlm
-from dialmark_training.parts import Part, pinned
-from dialmark_training.readers import read_examples, save_network
+from dialmark_training.networks import read_examples, save_network
+from dialmark_training.pretrained import Pretrained, pin_revision
 from dialmark_training.recipes import Mrlm
 
 TEMPLATES = 6
@@ -42,11 +39,11 @@ class MrlmLearner(Learner):
     def __init__(self, recipe: Mrlm, examples: Sequence[Example]) -> None:
         self.strategy = load_prompt("direct")
         templates = _template_photos(recipe, examples) if recipe.kfm else []
-        encoder, language_model = pinned(recipe.encoder), pinned(recipe.language_model)
-        self.parts = (encoder, language_model)
-        require_room(*self.parts)
+        encoder, language_model = pin_revision(recipe.encoder), pin_revision(recipe.language_model)
+        self.pretrained = (encoder, language_model)
+        require_memory_for_models(*self.pretrained)
         qformer, queries = (
-            _pretrained_qformer(pinned(recipe.qformer)) if recipe.qformer else (None, None)
+            _pretrained_qformer(pin_revision(recipe.qformer)) if recipe.qformer else (None, None)
         )
         shape = MrlmShape(
             encoder=encoder,
@@ -84,7 +81,7 @@ class MrlmLearner(Learner):
         )
         return self.network.loss(torch.stack(features), questions, answers)
 
-    def read(self, examples: Sequence[Example]) -> list[tuple[Call, ...]]:
+    def read(self, examples: Sequence[Example]) -> list[Conversation]:
         return read_examples(self.network, examples)
 
     def export(self, folder: Path) -> dict[str, Any]:
@@ -98,7 +95,7 @@ class MrlmLearner(Learner):
 
 
 def pick_templates(examples: Sequence[Example]) -> list[Example]:
-    """One photo of each of the commonest kinds of dial, then a second of each, and so on.
+    """Pick one photo of each of the commonest kinds of dial, then a second of each, and so on.
 
     Within a kind, undisturbed photos come first.
     """
@@ -118,14 +115,14 @@ def pick_templates(examples: Sequence[Example]) -> list[Example]:
 
 def _template_photos(recipe: Mrlm, examples: Sequence[Example]) -> list[Image]:
     if recipe.templates:
-        return [open_photo(Path(path).expanduser()).image() for path in recipe.templates]
+        return [load_photo(path) for path in recipe.templates]
     return [example.image() for example in pick_templates(examples)]
 
 
-def _pretrained_qformer(part: Part) -> tuple[Any, Any]:
-    """The Q-Former and its queries."""
-    require_room(part)
-    whole = part.load(AutoModel, dtype=torch.float32)
+def _pretrained_qformer(pretrained: Pretrained) -> tuple[Any, Any]:
+    """Return the Q-Former of a BLIP-2 model, and its queries."""
+    require_memory_for_models(pretrained)
+    whole = pretrained.load(AutoModel, dtype=torch.float32)
     if whole.config.model_type != "blip-2":
-        raise InputError(f"{part.id} is no BLIP-2 model. Choose another --qformer, or none.")
+        raise InputError(f"{pretrained.id} is no BLIP-2 model. Choose another --qformer, or none.")
     return whole.qformer, whole.query_tokens[0]

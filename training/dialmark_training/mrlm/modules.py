@@ -15,7 +15,7 @@ def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Module:
 
 
 class KeyFeatureMining(nn.Module):
-    """Each patch of the template dials looks for its like in the photo."""
+    """Each patch of the template dials attends to the patches of the photo that resemble it."""
 
     def __init__(self, templates: Tensor, hidden: int) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class KeyFeatureMining(nn.Module):
         self.mlp = perceptron(count * channels, hidden, channels)
 
     def enhance(self, photo: Tensor) -> Tensor:
-        """Equations 3 to 5: one token for each patch of each template."""
+        """Return one token for each patch of each template (equations 3 to 5)."""
         # Written out, since torch's attention falls back to float32 for a head this wide.
         queries = self.templates.to(photo.dtype)
         likeness = (photo @ queries.T).mT / math.sqrt(photo.shape[-1])
@@ -61,7 +61,7 @@ def merge_patches(x: Tensor, side: int) -> Tensor:
 
 
 class Bridge(nn.Module):
-    """Mining, experts and Q-Former. Gives the queries, then the experts' output (8)."""
+    """Joins mining, experts and Q-Former. It returns the queries, then the experts' output (8)."""
 
     def __init__(
         self,

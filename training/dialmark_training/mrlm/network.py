@@ -1,4 +1,4 @@
-"""MRLM whole: the frozen encoder, the trained bridge and the frozen language model."""
+"""The whole of MRLM: the frozen encoder, the trained bridge and the frozen language model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,17 +19,17 @@ from transformers import (
 
 from dialmark.backend import ModelFailed, Reply
 from dialmark_training import machine
-from dialmark_training.answers import IGNORED, answer_loss
-from dialmark_training.mrlm.backend import FrozenParts
+from dialmark_training.loss import IGNORED, answer_loss
+from dialmark_training.mrlm.backend import FrozenModels
 from dialmark_training.mrlm.encoder import Encoder
 from dialmark_training.mrlm.modules import Bridge, KeyFeatureMining, MixtureOfExperts, perceptron
-from dialmark_training.readers import load_network
+from dialmark_training.networks import load_network
 
 MAX_REPLY_TOKENS = 32
 
 
 @dataclass(frozen=True)
-class MrlmShape(FrozenParts):
+class MrlmShape(FrozenModels):
     image_size: int
     templates: int  # none without Key Feature Mining
     experts: int  # one without the mixture
@@ -76,8 +76,8 @@ class MrlmNetwork:
     def loss(
         self, features: Tensor, questions: Sequence[Tensor], answers: Sequence[Tensor]
     ) -> Tensor:
-        """Equation 9, over the tokens of the reading."""
-        asked = self._asked(features, questions)
+        """Return the cross-entropy over the tokens of the reading (equation 9)."""
+        asked = self._prompt_embeddings(features, questions)
         rows, labels = [], []
         for row, answer in zip(asked, answers, strict=True):
             rows.append(torch.cat([row, self.embed(answer)]))
@@ -93,7 +93,7 @@ class MrlmNetwork:
         features = torch.stack([self.encoder.features(photo) for photo in photos])
         tokens = [self.question_tokens(question).to(features.device) for question in questions]
         with machine.autocast():
-            rows = self._asked(features, tokens)
+            rows = self._prompt_embeddings(features, tokens)
         masks = [row.new_ones(len(row), dtype=torch.long) for row in rows]
         written = self.language_model.generate(
             inputs_embeds=pad_sequence(rows, batch_first=True, padding_side="left"),
@@ -101,21 +101,21 @@ class MrlmNetwork:
         )
         return [
             Reply(
-                self.tokenizer.decode(own, skip_special_tokens=True).strip(),
-                stop="stop" if self.end in own else "length",
+                self.tokenizer.decode(reply, skip_special_tokens=True).strip(),
+                stop="stop" if self.end in reply else "length",
             )
-            for own in written.tolist()
+            for reply in written.tolist()
         ]
 
     def weights(self) -> dict[str, Tensor]:
         return self.bridge.state_dict()
 
-    def _asked(self, features: Tensor, questions: Sequence[Tensor]) -> list[Tensor]:
-        """The language model's input for each photo: queries, experts' output, question."""
-        seen = self.bridge(features).to(self.language_model.dtype)
+    def _prompt_embeddings(self, features: Tensor, questions: Sequence[Tensor]) -> list[Tensor]:
+        """Return each photo's input for the language model: queries, experts' output, question."""
+        photos = self.bridge(features).to(self.language_model.dtype)
         return [
-            torch.cat([own, self.embed(question)])
-            for own, question in zip(seen, questions, strict=True)
+            torch.cat([photo, self.embed(question)])
+            for photo, question in zip(photos, questions, strict=True)
         ]
 
     def _tokens(self, text: str) -> Tensor:

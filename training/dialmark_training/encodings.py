@@ -1,4 +1,4 @@
-"""Which examples each step sees, and the cache of their frozen encodings."""
+"""Cache each example's encoding on disk, and fix which examples each step sees."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,14 +8,13 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from dialmark.store.files import write_atomically
-from dialmark_training.examples import Example
+from dialmark.toolkit import Example, write_atomically
 from dialmark_training.learner import Learner, Tensors
 from dialmark_training.recipes import Recipe
 
 
 class Encodings:
-    """Each example is encoded when first drawn, and alone, so no batch changes its numbers."""
+    """Encodes each example on first use, and alone, so that no batch changes its numbers."""
 
     def __init__(self, learner: Learner, examples: Sequence[Example], folder: Path) -> None:
         self.learner, self.examples, self.folder = learner, examples, folder
@@ -28,13 +27,13 @@ class Encodings:
         if not file.exists():
             with torch.no_grad():
                 tensors = self.learner.encode(self.examples[index])
-            own = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
-            write_atomically(file, safetensors.torch.save(own))
+            copies = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
+            write_atomically(file, safetensors.torch.save(copies))
         return safetensors.torch.load_file(file)
 
 
-class Draws(torch.utils.data.Dataset):
-    """All of a run's examples in order: one shuffle after another, each fixed by seed and epoch.
+class ShuffledEpochs(torch.utils.data.Dataset):
+    """All of a run's examples in order. Each epoch is a shuffle that the seed fixes.
 
     The Trainer sees a single long epoch, so resuming only has to skip ahead in it.
     """
@@ -46,8 +45,8 @@ class Draws(torch.utils.data.Dataset):
         return self.recipe.steps * self.recipe.accumulate * self.recipe.batch_size
 
     def __getitem__(self, position: int) -> Tensors:
-        epoch, place = divmod(position, len(self.encodings))
-        return self.encodings[int(shuffled(len(self.encodings), self.recipe.seed, epoch)[place])]
+        epoch, index = divmod(position, len(self.encodings))
+        return self.encodings[int(shuffled(len(self.encodings), self.recipe.seed, epoch)[index])]
 
 
 @lru_cache(1)

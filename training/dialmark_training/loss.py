@@ -9,7 +9,7 @@ IGNORED = -100  # the label of a token that is not to be learned
 
 
 def answer_loss(model: Any, labels: torch.Tensor, **inputs: Any) -> torch.Tensor:
-    """The mean cross-entropy of the labelled tokens. `labels` lines up with the inputs' tokens.
+    """Return the mean cross-entropy of the labelled tokens. `labels` lines up with the inputs.
 
     The output layer sees only the positions that predict one. Logits for all the others would
     take more memory than the rest of a small model.

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from dialmark.backend import ModelFailed
-from dialmark.models.revisions import folder_revision
 from dialmark_backends.open_models import failures, hub
 
 
 @dataclass(frozen=True)
-class Part:
+class Pretrained:
     """A pretrained model at one revision: a hub commit, or the hash of a folder."""
 
     id: str
@@ -26,11 +25,11 @@ class Part:
         return sum((folder / name).stat().st_size for name in names)
 
     def load(self, loader: Any, trust_remote_code: bool = False, **options: Any) -> Any:
-        """`loader.from_pretrained`, with a message for each way to fail."""
-        moved_on = pinned(self.id) != self
-        if moved_on and Path(self.id).is_dir():
+        """Call `loader.from_pretrained` at this revision, or raise ModelFailed with the cause."""
+        changed = pin_revision(self.id) != self
+        if changed and Path(self.id).is_dir():
             raise ModelFailed(f"{self.id} has changed since training. Restore it, or train again.")
-        source = self.id if moved_on else hub.fetch(self.id)
+        source = self.id if changed else hub.fetch(self.id)
         try:
             return loader.from_pretrained(
                 source, revision=self.revision, trust_remote_code=trust_remote_code, **options
@@ -39,8 +38,10 @@ class Part:
             raise ModelFailed(f"Can't load {self.id}: {failures.summary(error)}.") from error
 
 
-def pinned(model_id: str) -> Part:
-    """The part as it is now, named so that it can be found again from any directory."""
+def pin_revision(model_id: str) -> Pretrained:
+    """Return the model at its present revision, under a name that works from any directory."""
+    from dialmark.toolkit import ModelFolder  # slow to import, and planning needs only the above
+
     if (folder := Path(model_id).expanduser()).is_dir():
-        return Part(str(folder.resolve()), folder_revision(folder))
-    return Part(model_id, hub.commit_of(model_id))
+        return Pretrained(str(folder.resolve()), ModelFolder(folder).revision())
+    return Pretrained(model_id, hub.commit_of(model_id))

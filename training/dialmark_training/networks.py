@@ -1,4 +1,4 @@
-"""Training for the networks of our own, which read a photo and a question in one call."""
+"""Validate, save and load the CNN and MRLM, which answer a photo and a question in one call."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,20 +8,19 @@ import msgspec
 import safetensors.torch
 import torch
 
-from dialmark.store.files import write_atomically
-from dialmark.store.results import Call
-from dialmark_training.backend import BATCH_SIZE, SHAPE_FILE, WEIGHTS_FILE, Reader
-from dialmark_training.examples import Example
+from dialmark.toolkit import Example, write_atomically
+from dialmark_training.backend import BATCH_SIZE, SHAPE_FILE, WEIGHTS_FILE, Network
+from dialmark_training.learner import Conversation
 
 
-def read_examples(reader: Reader, examples: Sequence[Example]) -> list[tuple[Call, ...]]:
-    calls: list[tuple[Call, ...]] = []
+def read_examples(network: Network, examples: Sequence[Example]) -> list[Conversation]:
+    conversations: list[Conversation] = []
     for start in range(0, len(examples), BATCH_SIZE):
         batch = examples[start : start + BATCH_SIZE]
         questions = [example.sample.question or "" for example in batch]
-        replies = reader.read([example.image() for example in batch], questions)
-        calls += [(Call(reply.text, stop=reply.stop),) for reply in replies]
-    return calls
+        replies = network.read([example.image() for example in batch], questions)
+        conversations += [[("", reply)] for reply in replies]  # a network takes no prompt
+    return conversations
 
 
 def save_network(folder: Path, shape: Any, weights: Mapping[str, torch.Tensor]) -> None:
@@ -31,6 +30,6 @@ def save_network(folder: Path, shape: Any, weights: Mapping[str, torch.Tensor]) 
 
 
 def load_network(folder: Path, kind: type[Any]) -> tuple[Any, dict[str, torch.Tensor]]:
-    """The shape, as a `kind`, and the weights."""
+    """Return the network's shape, decoded as the class `kind`, and its weights."""
     shape = msgspec.json.decode((folder / SHAPE_FILE).read_bytes(), type=kind)
     return shape, safetensors.torch.load_file(folder / WEIGHTS_FILE)

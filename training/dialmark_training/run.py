@@ -1,9 +1,9 @@
-"""One run from its first check to the finished model, the same for every trainer."""
+"""Run any trainer, from the first check to the finished model."""
 
 import pkgutil
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -11,27 +11,24 @@ import transformers
 from huggingface_hub.utils import enable_progress_bars
 from rich.console import Console
 
-from dialmark.errors import InputError
-from dialmark.store.files import Journal, digest
-from dialmark.store.results import Setup
+from dialmark.backend import InputError
+from dialmark.toolkit import Examples
 from dialmark_backends.open_models.failures import out_of_memory
 from dialmark_training import guard, machine
-from dialmark_training.batches import Encodings
-from dialmark_training.examples import Examples
-from dialmark_training.fitting import fit, require_room_for_step, saved_steps
+from dialmark_training.encodings import Encodings
+from dialmark_training.fitting import fit, require_memory_for_step, saved_steps
 from dialmark_training.folder import RunFolder
 from dialmark_training.learner import Learner
 from dialmark_training.recipes import Recipe
-from dialmark_training.validation import Validation, main_metrics, score_replies
 
 
-def run_session(
+def run_training(
     recipe: Recipe, examples: Examples, folder: RunFolder, run: Mapping[str, Any]
 ) -> None:
-    with _quiet_transformers(), _memory_explained():
+    with _quiet_transformers(), _explain_out_of_memory():
         transformers.set_seed(recipe.seed)
         learner: Learner = pkgutil.resolve_name(recipe.learner)(recipe, examples.training)
-        run = _checked(learner, recipe, examples, folder, run)
+        run = _check_run(learner, recipe, examples, folder, run)
         # Nothing binds the folder to this run until the run is known to fit the machine.
         untrained = guard.weights_fingerprint(learner.weights())
         folder.begin(run | {"untrained": untrained})
@@ -56,21 +53,21 @@ def run_session(
         shutil.rmtree(used, ignore_errors=True)
 
 
-def _checked(
+def _check_run(
     learner: Learner, recipe: Recipe, examples: Examples, folder: RunFolder, run: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The run with what only the loaded model can tell, if it fits the folder and the machine."""
+    """Check that the run fits the folder and the machine, and add the loaded model's facts."""
     with torch.no_grad():
         first = learner.encode(examples.training[0])
     # Whole numbers only: the tokens of the prompt, which are the same on any device.
     tokens = {name: tensor for name, tensor in first.items() if tensor.dtype == torch.long}
     run = {
         **run,
-        "pretrained": [part.revision for part in learner.parts],
+        "pretrained": [model.revision for model in learner.pretrained],
         "first_example": guard.weights_fingerprint(tokens),
     }
-    folder.require_ours(run)
-    require_room_for_step(learner, first, recipe)
+    folder.require_same_run(run)
+    require_memory_for_step(learner, first, recipe)
     drawn = min(len(examples.training), recipe.steps * recipe.batch_size * recipe.accumulate)
     to_encode = drawn - sum(1 for _ in folder.encodings.glob("*.safetensors"))
     machine.require_disk(to_encode * sum(tensor.nbytes for tensor in first.values()), folder.path)
@@ -79,7 +76,7 @@ def _checked(
 
 def _announce(learner: Learner, examples: Examples, done: int) -> None:
     weights = sum(each.numel() for each in learner.trained.parameters() if each.requires_grad)
-    _tell(
+    _print(
         f"Training {weights:,} weights on {len(examples.training):,} samples, on {machine.device()}"
         + (f", resuming after step {done}." if done else ".")
     )
@@ -88,29 +85,26 @@ def _announce(learner: Learner, examples: Examples, done: int) -> None:
 def _validate(learner: Learner, examples: Examples, folder: RunFolder, step: int) -> None:
     # The random state is put back, so that validating changes nothing about training.
     with torch.random.fork_rng(), torch.no_grad():
-        replies = learner.read(examples.validation)
-    name = folder.path.resolve().name
-    setup = Setup(name, learner.prompt, asks_type=learner.asks_type, trained=True)
-    validation = Validation(
+        conversations = learner.read(examples.validation)
+    validation = folder.validations.record(
+        examples,
+        conversations,
+        model=folder.path.resolve().name,
         step=step,
         weights=guard.weights_fingerprint(learner.weights()),
-        predictions=digest([[call.text for call in calls] for calls in replies]),
-        metrics=main_metrics(score_replies(setup, examples, replies)),
-        setup=setup,
-        replies=replies,
+        prompt=learner.prompt,
+        asks_type=learner.asks_type,
     )
-    with closing(Journal(folder.validations)) as journal:
-        journal.append(validation)
-    _tell(str(validation))
+    _print(str(validation))
 
 
-def _tell(text: str) -> None:
+def _print(text: str) -> None:
     Console(stderr=True).print(text, markup=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager
 def _quiet_transformers() -> Iterator[None]:
-    """Its loading reports list each head that a backbone is loaded without."""
+    """Silence transformers' loading reports, which list each head that a backbone lacks."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -123,7 +117,7 @@ def _quiet_transformers() -> Iterator[None]:
 
 
 @contextmanager
-def _memory_explained() -> Iterator[None]:
+def _explain_out_of_memory() -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
