@@ -2,6 +2,7 @@
 
 import pkgutil
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub.utils import enable_progress_bars
-from rich.console import Console
 
 from dialmark.backend import InputError
 from dialmark.toolkit import Examples
@@ -99,7 +99,8 @@ def _validate(learner: Learner, examples: Examples, folder: RunFolder, step: int
 
 
 def _print(text: str) -> None:
-    Console(stderr=True).print(text, markup=False, highlight=False, soft_wrap=True)
+    # The progress bar redirects sys.stderr, which puts the line above the bar.
+    print(text, file=sys.stderr)
 
 
 @contextmanager
