@@ -26,7 +26,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from dialmark.backend import Reply, Request
 from dialmark.data.labels import load_dataset
 from dialmark.data.photos import open_photo
-from dialmark.data.split import limited
+from dialmark.data.split import random_subset
 from dialmark.models.catalog import load_catalog
 from dialmark.prompting.templates import load_prompt
 from dialmark.synth.builtin import builtin_dataset
@@ -144,7 +144,7 @@ def main() -> None:
     if arguments.max_tokens:
         settings["max_tokens"] = arguments.max_tokens
     prompts = [load_prompt(name) for name in arguments.prompt.split(",")]
-    dataset = limited(load_dataset(arguments.dataset or builtin_dataset()), arguments.limit)
+    dataset = random_subset(load_dataset(arguments.dataset or builtin_dataset()), arguments.limit)
     questions = [
         (
             open_photo(dataset.photos[sample.id], sample.box).jpeg(),

@@ -26,7 +26,7 @@ from dialmark.data.duplicates import count_seen, fingerprint
 from dialmark.data.labels import load_dataset
 from dialmark.data.photos import Photo, each_photo, open_photo
 from dialmark.data.samples import BadRow, Dataset, Sample
-from dialmark.data.split import limited, split_by_group, with_samples
+from dialmark.data.split import random_subset, split_by_group, with_samples
 from dialmark.errors import InputError
 from dialmark.models.catalog import MODEL_FILE, load_catalog, load_model_folder
 from dialmark.models.revisions import folder_revision
@@ -118,9 +118,9 @@ def load_examples(
     if left_out := len(offered) - len(usable.samples):
         log.warning("Left out %d samples: %s.", left_out, why_left_out)
     problems = list(dataset.bad_rows)
-    training = _readable(limited(usable, limit, seed), problems)
+    training = _readable(random_subset(usable, limit, seed), problems)
     held_out = with_samples(dataset, filter(can_learn, set_aside))
-    validation = _readable(limited(held_out, validation_limit, seed), problems)
+    validation = _readable(random_subset(held_out, validation_limit, seed), problems)
     for problem in problems[:MOST_WARNINGS]:
         log.warning("Skipped %s", problem)
     if more := problems[MOST_WARNINGS:]:
@@ -292,7 +292,7 @@ def _hold_out(
             "All samples share one group or photo, so none can be held out. Add photos of "
             'another group, or mark some as "validation" in a split column.'
         )
-    scored = limited(Dataset("", parts["validation"]), limit, seed)
+    scored = random_subset(Dataset("", parts["validation"]), limit, seed)
     by_id = {example.sample.id: example for example in examples}
     return [by_id[s.id] for s in parts["train"]], [by_id[s.id] for s in scored.samples]
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialmark.data.samples import Dataset, Sample
-from dialmark.data.split import limited, split_by_group
+from dialmark.data.split import random_subset, split_by_group
 from dialmark.errors import InputError
 
 KINDS = ["pressure"] * 6 + ["current"] * 3 + ["voltage"]
@@ -17,16 +17,19 @@ def ids(samples):
 
 
 def test_a_larger_limit_extends_a_smaller_one_whatever_the_order_of_the_rows():
-    few = limited(Dataset("d", SAMPLES), 10).samples
-    more = limited(Dataset("d", SAMPLES[::-1]), 30).samples
+    few = random_subset(Dataset("d", SAMPLES), 10).samples
+    more = random_subset(Dataset("d", SAMPLES[::-1]), 30).samples
     assert (len(few), len(more)) == (10, 30)
     assert ids(few) < ids(more)
-    assert ids(few) not in (ids(SAMPLES[:10]), ids(limited(Dataset("d", SAMPLES), 10, 1).samples))
+    assert ids(few) not in (
+        ids(SAMPLES[:10]),
+        ids(random_subset(Dataset("d", SAMPLES), 10, 1).samples),
+    )
 
 
 def test_a_limit_of_zero_is_refused():
     with pytest.raises(InputError, match="at least 1"):
-        limited(Dataset("d", SAMPLES), 0)
+        random_subset(Dataset("d", SAMPLES), 0)
 
 
 def test_each_split_gets_its_share_of_each_type():

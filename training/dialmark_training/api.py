@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dialmark.backend import BackendError, InputError, install_hint
+from dialmark import InputError
 from dialmark_training.recipes import Recipe
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def train(
     An interrupt saves a checkpoint. The same call then resumes from it, and on a finished
     folder trains nothing and gives the same result again.
     """
+    from dialmark.backend import BackendError, install_hint
     from dialmark_training.folder import RunFolder, describe
 
     if not all(map(find_spec, LIBRARIES)):

@@ -13,7 +13,7 @@ from dialmark.data.labels import load_dataset, require_samples
 from dialmark.data.labels.loading import ALL_SPLITS
 from dialmark.data.photos import MAX_SIDE
 from dialmark.data.samples import Dataset, Sample
-from dialmark.data.split import limited, split_by_group, with_samples
+from dialmark.data.split import random_subset, split_by_group, with_samples
 from dialmark.errors import InputError
 from dialmark.prompting.templates import load_prompt
 from dialmark.scoring import score_constant
@@ -131,7 +131,7 @@ def export_data(
         whole, loaded = loaded, load_dataset(dataset, split=training, columns=columns)
         if len(loaded.samples) < len(whole.samples):
             log.warning("Exporting %s only. --split all takes every split.", loaded.name)
-    loaded = limited(require_samples(loaded), limit, seed)
+    loaded = random_subset(require_samples(loaded), limit, seed)
     if format == "dialmark":
         export.labels_path(out)
         readable = inspect_photos(loaded, find_duplicates=False).dataset

@@ -16,7 +16,7 @@ from dialmark.api.arguments import (
 )
 from dialmark.data.labels import load_dataset
 from dialmark.data.photos import MAX_SIDE
-from dialmark.data.split import limited
+from dialmark.data.split import random_subset
 from dialmark.reporting.export import write_scores
 from dialmark.reporting.page import write_page
 from dialmark.running.job import Job
@@ -125,7 +125,7 @@ def run(
         | {"set": settings, "hints": options.hints, "constrain": constrain, "catalog": catalog}
         | {"max_side": max_side != MAX_SIDE and max_side, "batch": batch}
     )
-    part = limited(labelled, limit, seed)
+    part = random_subset(labelled, limit, seed)
     with ask_models(names, prompts, labelled, part, folder, options, command, dry_run) as plan:
         skipped = (Planned(skip.model, 0, None, 0, skip.reason) for skip in plan.skips)
         planned = (*map(_planned, plan.jobs), *skipped)

@@ -8,7 +8,7 @@ from pathlib import Path
 from dialmark.data.labels import load_dataset, require_samples
 from dialmark.data.photos import MAX_SIDE, MIN_SIDE
 from dialmark.data.samples import BadRow, Sample
-from dialmark.data.split import limited
+from dialmark.data.split import random_subset
 from dialmark.errors import InputError
 from dialmark.progress import with_progress
 from dialmark.synth.copies import Original, make_copies, variants_for
@@ -85,7 +85,7 @@ def augment_data(
     if copies is not None:
         _check_number("--copies", copies, range(1, len(DISTURBANCES) * len(SEVERITIES) + 1))
     whole = require_samples(load_dataset(dataset, split=split, columns=columns))
-    source = limited(whole, limit, seed)
+    source = random_subset(whole, limit, seed)
     for row in source.bad_rows:
         log.warning("Left out %s", row)
     originals = [

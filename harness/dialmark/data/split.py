@@ -22,7 +22,7 @@ def with_samples(dataset: Dataset, samples: Iterable[Sample]) -> Dataset:
     return replace(dataset, samples=kept, photos=photos)
 
 
-def limited(dataset: Dataset, limit: int | None, seed: int = 0) -> Dataset:
+def random_subset(dataset: Dataset, limit: int | None, seed: int = 0) -> Dataset:
     """Return a random `limit` of the samples, in file order. A larger limit keeps them all."""
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}.")
