@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from dialmark.backend import InputError
+from dialmark import InputError
 
 if TYPE_CHECKING:  # `bench --help` imports this module, and must not wait for the toolkit
     from dialmark.toolkit import Examples, Sample
