@@ -10,14 +10,9 @@ from statistics import NormalDist
 import numpy as np
 
 from dialmark.data.samples import Dataset, Sample
-from dialmark.scoring.comparing import ALPHA, Comparison
-from dialmark.scoring.entries import Entry
-from dialmark.scoring.judging import judge
-from dialmark.scoring.parsing import Answer
-from dialmark.scoring.rows import Row
-from dialmark.scoring.rules import DEFAULT_RULES
-from dialmark.scoring.tally import Roster
-from dialmark.store.results import Attempt, Result, Setup
+from dialmark.scoring import score_results
+from dialmark.scoring.comparison import Comparison
+from dialmark.store.results import Attempt, Call, Result, Setup
 
 SPAN, SPREAD, SHARED = 100, 1.5, 0.9
 TRUE = {
@@ -28,17 +23,16 @@ TRUE = {
 DESIGNS = [(50, 1, True), (300, 1, True), (50, 5, True), (10, 5, True), (50, 5, False)]
 
 
-def simulate(samples: list[Sample], roster: Roster, size: int, random: np.random.Generator) -> Row:
+def simulate(samples: list[Sample], size: int, random: np.random.Generator) -> Result:
     shared = random.normal(size=len(samples) // size).repeat(size)
     errors = SPREAD * (
         SHARED**0.5 * shared + (1 - SHARED) ** 0.5 * random.normal(size=len(samples))
     )
-    judged = tuple(
-        judge(sample, Attempt(sample.id), Answer("ok", SPAN / 2 + error), DEFAULT_RULES)
+    attempts = tuple(
+        Attempt(sample.id, (Call(f"<result>{SPAN / 2 + error:.6f}</result>"),))
         for sample, error in zip(samples, errors.tolist(), strict=True)
     )
-    entry = Entry(Result("", Setup("simulated", "-"), Dataset("", ()), ()), judged)
-    return Row.of(entry, judged, roster, DEFAULT_RULES)
+    return Result("", Setup("simulated", "-"), Dataset("", tuple(samples)), attempts)
 
 
 def main(runs: int) -> None:
@@ -50,15 +44,14 @@ def main(runs: int) -> None:
             Sample(str(i), "", SPAN / 2, 0, SPAN, group=str(i // size) if told else None)
             for i in range(groups * size)
         ]
-        roster = Roster.of(samples)
         outcomes = []
         for _ in range(runs):
-            a, b = (simulate(samples, roster, size, random) for _ in "ab")
+            a, b = score_results([simulate(samples, size, random) for _ in "ab"]).entries
             gap = Comparison.of(a, b).headline
             held = [
                 a.intervals[key][0] <= true <= a.intervals[key][1] for key, true in TRUE.items()
             ]
-            outcomes.append([*held, gap.interval[0] <= 0 <= gap.interval[1], gap.p < ALPHA])
+            outcomes.append([*held, gap.interval[0] <= 0 <= gap.interval[1], gap.clear])
         name = f"{groups} independent" if size == 1 else f"{groups} groups of {size}"
         shares = " | ".join(f"{share:.1%}" for share in np.mean(outcomes, axis=0))
         print(f"| {name}{'' if told else ', `group` left out'} | {shares} |", flush=True)

@@ -23,16 +23,29 @@ SIZES = [(1, 1000), (20, 2000)]  # results, samples
 RENDERED = 96  # the samples take turns with these photos, and the page stores each use
 PROMPT = "Report what the industrial control in this photo shows. " * 30
 PHRASES = [
-    *("the pointer", "its tip", "the black needle", "the scale", "a red zone", "the printed unit"),
-    *("lies just past", "is a little short of", "sits between", "points at", "runs up to"),
-    *("the major tick", "the third small mark after", "the numeral", "although glare covers"),
-    *(
-        "seen at an angle,",
-        "each division is worth",
-        "so the reading is close to",
-        "which suggests",
-    ),
-    *("on the outer ring", "near the top of the dial", "the housing is scratched and", "clearly"),
+    "the pointer",
+    "its tip",
+    "the black needle",
+    "the scale",
+    "a red zone",
+    "the printed unit",
+    "lies just past",
+    "is a little short of",
+    "sits between",
+    "points at",
+    "runs up to",
+    "the major tick",
+    "the third small mark after",
+    "the numeral",
+    "although glare covers",
+    "seen at an angle,",
+    "each division is worth",
+    "so the reading is close to",
+    "which suggests",
+    "on the outer ring",
+    "near the top of the dial",
+    "the housing is scratched and",
+    "clearly",
 ]
 
 

@@ -13,7 +13,7 @@ from dialmark.reporting.page import samples as page_samples
 from dialmark.scoring import score_results
 from dialmark.store.results import Attempt, Call, Setup
 from support.leaderboards import (
-    Reader,
+    SimulatedModel,
     gauge,
     scripted,
     simulated,
@@ -27,7 +27,7 @@ from support.pages import Page
 GAUGES = [gauge(n) for n in range(100)]
 
 
-def reader(model, right, *, cost=None, errors=0, seen=0, **setup):
+def result_of(model, right, *, cost=None, errors=0, seen=0, **setup):
     """Reads the first `right` gauges right, and gets no reply for the last `errors`."""
     answers = [truth(s) if n < right else "unknown" for n, s in enumerate(GAUGES)]
     replies = [tagged(answer, cost=cost) for answer in answers[: 100 - errors]] + [None] * errors
@@ -44,21 +44,40 @@ def read(build):
     ("results", "phrases"),
     [
         (
-            [reader("a", 80, cost=0.01), reader("b", 79, cost=0.002), reader("c", 30, cost=0.0001)],
+            [
+                result_of("a", 80, cost=0.01),
+                result_of("b", 79, cost=0.002),
+                result_of("c", 30, cost=0.0001),
+            ],
             ["a htp 80.0%", "beats a constant", "b/htp ties", "two is b/htp, at $2"],
         ),
-        ([reader("a", 80, cost=0.01), reader("b", 79)], ["b/htp, which no provider bills"]),
+        ([result_of("a", 80, cost=0.01), result_of("b", 79)], ["b/htp, which no provider bills"]),
         (
-            [reader("a", 80, cost=0.01), reader("b", 79, server="https://example.org/v1")],
+            [result_of("a", 80, cost=0.01), result_of("b", 79, server="https://example.org/v1")],
             ["The cheapest with a known price is a/htp"],
         ),
-        ([reader("a", 80, cost=0.01), reader("b", 30)], ["No other result ties", "costs $10"]),
-        ([reader("a", 90, trained=True), reader("b", 30)], ["zero-shot result is b/htp at 30"]),
-        ([reader("a", 2), reader("b", 1)], ["Nothing clearly beats a constant", "More labelled"]),
-        ([reader("a", 0), reader("b", 0)], ["Nothing was read right", "usable answer for none"]),
-        ([reader("a", 80, errors=2)], ["incomplete: 2 samples", "between 80.0% and 82.0%"]),
-        ([reader("a", 80, errors=10)], ["No result has a rank", "errors on more than 2%"]),
-        ([reader("a", 99, seen=5), reader("b", 50)], ["b htp 50.0%", "unranked: a/htp (trained"]),
+        (
+            [result_of("a", 80, cost=0.01), result_of("b", 30)],
+            ["No other result ties", "costs $10"],
+        ),
+        (
+            [result_of("a", 90, trained=True), result_of("b", 30)],
+            ["zero-shot result is b/htp at 30"],
+        ),
+        (
+            [result_of("a", 2), result_of("b", 1)],
+            ["Nothing clearly beats a constant", "More labelled"],
+        ),
+        (
+            [result_of("a", 0), result_of("b", 0)],
+            ["Nothing was read right", "usable answer for none"],
+        ),
+        ([result_of("a", 80, errors=2)], ["incomplete: 2 samples", "between 80.0% and 82.0%"]),
+        ([result_of("a", 80, errors=10)], ["No result has a rank", "errors on more than 2%"]),
+        (
+            [result_of("a", 99, seen=5), result_of("b", 50)],
+            ["b htp 50.0%", "unranked: a/htp (trained"],
+        ),
     ],
 )
 def test_the_answer_follows_the_data(read, results, phrases):
@@ -67,7 +86,9 @@ def test_the_answer_follows_the_data(read, results, phrases):
 
 
 def test_rows_say_what_sets_them_apart(read):
-    page = read([reader("a", 80), reader("b", 79, trained=True), reader("c", 80, errors=10)])
+    page = read(
+        [result_of("a", 80), result_of("b", 79, trained=True), result_of("c", 80, errors=10)]
+    )
     rows = page.texts("<tr class", "</tr>")
     assert rows[0].startswith("1= a htp 80.0%")
     assert rows[1].startswith("1= b htp trained 79.0%")
@@ -75,7 +96,7 @@ def test_rows_say_what_sets_them_apart(read):
     assert "between 80.0% (all wrong) and 90.0% (all right)" in page.markup
 
 
-def test_a_reader_of_gauges_is_not_applicable_to_switches(read):
+def test_a_model_for_gauges_is_not_applicable_to_switches(read):
     samples = [gauge(1), switch(1)]
     setups = [Setup("geometry", "-", reads_switches=False), Setup("vlm", "htp")]
     page = read([scripted(setup, samples, ["1.5", "ON"]) for setup in setups])
@@ -93,13 +114,13 @@ def test_the_charts_get_the_scorers_numbers(read):
         gauge(n, conditions=("blur",) if n % 3 else ("normal",), extra={"severity": str(n % 3)})
         for n in range(90)
     ]
-    result = simulated(Reader(Setup("a", "htp"), 0.7), Dataset("plant", tuple(graded)), {})
+    result = simulated(SimulatedModel(Setup("a", "htp"), 0.7), Dataset("plant", tuple(graded)), {})
     [row] = score_results([result]).boards[0].rows
-    [entry] = read([result]).unpacked("data")["boards"][0]["entries"]
-    assert dict(entry["tolerance"]) == row.tolerance_curve
-    assert entry["outcomes"]["right"] / 90 == entry["score"] == row.headline
-    levels = [[part.value, part.headline, 30] for part in row.breakdown("severity")]
-    assert dict(entry["severities"])["blur"] == levels
+    [drawn] = read([result]).unpacked("data")["boards"][0]["rows"]
+    assert dict(drawn["tolerance"]) == row.tolerance_curve
+    assert drawn["outcomes"]["right"] / 90 == drawn["score"] == row.headline
+    levels = [[value, part.headline, 30] for value, part in row.breakdown("severity").items()]
+    assert dict(drawn["severities"])["blur"] == levels
 
 
 def test_the_csv_holds_no_formula_and_keeps_negative_numbers(read):
@@ -128,6 +149,30 @@ def test_no_folder_or_key_of_the_author_is_anywhere(read):
     assert labels[:2] == ["cnn/prompt", "cnn/prompt, no. 2"]
 
 
+def test_nested_settings_are_shown_without_keys_and_folders(read):
+    settings = {"max_tokens": 9, "headers": {"X-Api-Key": "abc"}, "adapters": ["/home/kim/lora"]}
+    page = read([result_of("a", 50, settings=settings)])
+    assert "max_tokens 9, headers (X-Api-Key (hidden)), adapters lora" in page.texts("<dd", "</dd>")
+
+
+def test_no_name_gives_a_login_or_a_key_away(read):
+    model = "endpoint:m@https://kim:pw@example.org/v1?key=kim"
+    page = read([result_of(model, 50, errors=1, settings={"api_key": f"kim{n}"}) for n in (1, 2)])
+    assert "kim" not in page.everything
+
+
+def test_a_name_that_only_looks_like_a_secret_stays(read):
+    page = read([scripted(Setup("key=on", "htp"), [gauge(1, id="key=on.jpg")], ["1.5"])])
+    data = page.unpacked("data")
+    assert data["boards"][0]["samples"][0]["id"] == "key=on.jpg"
+    assert data["results"][0]["label"] == "key=on/htp"
+
+
+def test_notes_call_a_result_what_the_table_calls_it(read):
+    page = read([result_of(f"/home/kim/{folder}/cnn", 50, errors=1) for folder in "ab"])
+    assert "cnn/htp, no. 2 is incomplete: 1 error" in page.markup
+
+
 def test_photos_can_be_left_out_or_gone(read, tmp_path):
     photos = thumbnails(tmp_path, GAUGES[:4])
     results = [scripted(Setup("a", "htp"), GAUGES[:4], ["1"] * 4, thumbnails=photos)]
@@ -141,7 +186,7 @@ def test_photos_can_be_left_out_or_gone(read, tmp_path):
 
 
 def test_a_crowded_page_shrinks_photos_and_then_says_what_it_left_out(build, tmp_path, monkeypatch):
-    results = [replace(reader("a", 90), thumbnails=thumbnails(tmp_path, GAUGES, noise=60))]
+    results = [replace(result_of("a", 90), thumbnails=thumbnails(tmp_path, GAUGES, noise=60))]
     whole, bare = build(results).stat().st_size, build(results, photos=False).stat().st_size
 
     monkeypatch.setattr(building, "MOST_BYTES", whole - 50_000)
@@ -158,7 +203,7 @@ def test_a_crowded_page_shrinks_photos_and_then_says_what_it_left_out(build, tmp
 
 def test_a_page_with_room_for_few_samples_keeps_the_rare_failure(read, monkeypatch):
     monkeypatch.setattr(page_samples, "MOST_SAMPLES", 5)
-    page = read([reader("a", 99)])
+    page = read([result_of("a", 99)])
     assert "gauge-99" in [s["id"] for s in page.unpacked("data")["boards"][0]["samples"]]
     assert "only the 5 most telling of the 100 samples" in page.blocks["omissions"]
     assert "99.0%" in page.verdicts[0]
@@ -172,10 +217,10 @@ def test_figures_keep_to_the_commonest_conditions_and_states(read):
     ]
     page = read([scripted(Setup("a", "htp"), samples, list(map(truth, samples)))])
     [board] = page.unpacked("data")["boards"]
-    [entry] = board["entries"]
-    assert len(entry["conditions"]) == len(entry["confusion"]["labels"]) == 40
-    assert ["c59", 1, 3] in entry["conditions"]
-    assert entry["confusion"]["counts"][entry["confusion"]["labels"].index("S59")].count(3) == 1
+    [drawn] = board["rows"]
+    assert len(drawn["conditions"]) == len(drawn["confusion"]["labels"]) == 40
+    assert ["c59", 1, 3] in drawn["conditions"]
+    assert drawn["confusion"]["counts"][drawn["confusion"]["labels"].index("S59")].count(3) == 1
     assert "the 40 commonest of the 60 states" in board["cut"]
 
 
@@ -188,7 +233,7 @@ def test_an_endless_reply_keeps_both_ends(read):
 
 
 def test_the_same_scores_give_the_same_bytes(build):
-    assert build([reader("a", 50)]).read_bytes() == build([reader("a", 50)]).read_bytes()
+    assert build([result_of("a", 50)]).read_bytes() == build([result_of("a", 50)]).read_bytes()
 
 
 def test_the_chart_library_is_found_without_importing_it():

@@ -94,8 +94,8 @@ def test_repeats_stops_and_errors_in_a_file():
         ["0.jpg", "", 3, "", "429"],
     )
     write_table(Path("p.csv"), header, *lines)
-    (entry,) = score(dataset="labels.csv", predictions="p.csv").entries
-    assert [judged.status for judged in entry.judged[:3]] == ["ok", "truncated", "error"]
+    (found,) = score(dataset="labels.csv", predictions="p.csv").boards[0].rows
+    assert [judged.status for judged in found.judged[:3]] == ["ok", "truncated", "error"]
 
 
 def test_dialbench_rules_read_the_labels_as_written():

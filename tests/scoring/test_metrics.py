@@ -10,7 +10,7 @@ from sklearn import metrics as sklearn
 from dialmark.api.score import score
 from dialmark.data.samples import Sample
 from dialmark.errors import InputError
-from dialmark.reporting.descriptions import describe
+from dialmark.reporting.glossary import describe
 from dialmark.scoring import Rules, score_results
 from dialmark.scoring.metrics import FORMULAS
 from dialmark.store.results import Call
@@ -100,8 +100,8 @@ def test_errors_leave_the_metrics_and_give_bounds():
     board = score_results([result(samples, said)]).boards[0]
     (found,) = board.rows
     assert (found.n, found.errors, found.bounds) == (90, 10, (0.8, 0.9))
-    assert not found.entry.complete
-    assert board.standing(found).rank is None
+    assert not found.complete
+    assert found not in board.ranks
     strict = row(samples, said, errors="wrong")
     assert (strict.n, strict.headline, strict.bounds) == (100, 0.8, None)
 
@@ -164,19 +164,20 @@ def test_breakdowns_count_a_sample_under_each_condition():
         for i, names in enumerate(conditions)
     ]
     parts = row(samples, ["50", "60", "50", None]).breakdown("condition")
-    assert [(p.value, p.n, p.errors, p.headline) for p in parts] == [
+    assert [(value, p.n, p.errors, p.headline) for value, p in parts.items()] == [
         ("blur", 2, 1, 0.5),
         ("tilted", 1, 0, 1),
         ("(none)", 1, 0, 1),
     ]
-    assert [part.value for part in parts[0].breakdown("severity")] == ["-2", "6", "10"]
+    assert list(parts["blur"].breakdown("severity")) == ["-2", "6", "10"]
 
 
 def test_the_numbers_behind_the_charts():
     said = [f"<result>{v}</result><confidence>{c}</confidence>" for v, c in ((50, 1), (54, 0.6))]
     found = row([gauge(i, 50) for i in range(4)], [*said, "?", "80"])
     assert [found.tolerance_curve[t] for t in (0, 0.0375, 0.04, 0.1)] == [0.25, 0.25, 0.5, 0.5]
-    assert [(p.value, p.headline) for p in found.by_confidence] == [("50–69%", 0), ("95–100%", 1)]
+    bands = [(band, part.headline) for band, part in found.by_confidence.items()]
+    assert bands == [("50–69%", 0), ("95–100%", 1)]
     table = row([switch(0, "ON"), switch(1, "on", "on|off"), switch(2, "ON")], ["ON", "OFF", ""])
     assert table.confusion.answers == ("ON", "off", "(invalid)")
     assert table.confusion.counts == ((1, 1, 1),)
@@ -185,7 +186,7 @@ def test_the_numbers_behind_the_charts():
 def test_unknown_cost_is_not_zero():
     def usage(*costs):
         calls = [Call("1", cost=c, input_tokens=9, seconds=i + 1) for i, c in enumerate(costs)]
-        return row(gauges(len(costs)), calls).entry.usage
+        return row(gauges(len(costs)), calls).usage
 
     known = usage(0.001, 0.002, 0.003)
     assert (known.cost_per_1000, known.input_tokens) == (pytest.approx(2), 27)

@@ -41,8 +41,12 @@ def namesakes():
 
 def test_namesakes_are_told_apart_by_what_differs(namesakes):
     labels = [
-        *("m/htp [temperature=0]", "m/htp [temperature=0.7]", "m/cot [hints=range]"),
-        *("org/v [server=one:1]", "org/v [server=two:2]", "geometry"),
+        "m/htp [temperature=0]",
+        "m/htp [temperature=0.7]",
+        "m/cot [hints=range]",
+        "org/v [server=one:1]",
+        "org/v [server=two:2]",
+        "geometry",
     ]
     assert list(namesakes.samples().label.unique()) == labels
     assert "secret" not in render(namesakes, "json")
@@ -123,6 +127,17 @@ def test_a_wide_latex_table_is_set_in_parts_that_each_name_the_results(namesakes
     assert len(parts) == 2
     assert all("best constant" in part for part in parts)
     assert [part.count("Coverage") + part.count("Value-Acc loose") for part in parts] == [1, 1]
+
+
+def test_samples_keep_the_order_in_which_they_were_asked():
+    samples = [gauge(0, 5), switch(1, "ON"), gauge(2, 5)]
+    assert list(score_results([result(samples, ["5", "ON", "5"])]).samples().id) == ["0", "1", "2"]
+
+
+def test_a_result_that_is_on_no_leaderboard_is_still_listed():
+    alone = result([switch(0, "ON")], ["ON"], reads_switches=False)
+    (found,) = score_results([alone]).to_dict()["results"]
+    assert (found["label"], found["continuous"], found["discrete"]) == ("m", None, None)
 
 
 def test_frames(namesakes):

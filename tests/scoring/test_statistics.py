@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from dialmark.data.samples import Dataset
-from dialmark.scoring import resampling, score_constant, score_results
+from dialmark.scoring import score_constant, score_results, statistics
 from support.scoring import gauge, gauges, replies, result, row, switch
 
 
@@ -62,14 +62,14 @@ def test_the_permutation_test_matches_enumeration(gaps):
     flips = np.array(list(itertools.product([1, -1], repeat=len(gaps))))
     exact = np.mean(abs(flips @ gaps) >= abs(sum(gaps)) - 1e-9)
     whole = all(isinstance(gap, int) for gap in gaps)
-    assert resampling.sign_flip_p(np.array(gaps)) == pytest.approx(
+    assert statistics.sign_flip_p(np.array(gaps)) == pytest.approx(
         exact, abs=1e-9 if whole else 0.015
     )
 
 
 def test_the_sign_test_at_size():
     gaps = np.repeat([1, -1], [10_200, 9_800])
-    assert resampling.sign_flip_p(gaps) == pytest.approx(stats.binomtest(10_200, 20_000).pvalue)
+    assert statistics.sign_flip_p(gaps) == pytest.approx(stats.binomtest(10_200, 20_000).pvalue)
 
 
 def test_wins_in_one_group_count_once():
@@ -79,7 +79,7 @@ def test_wins_in_one_group_count_once():
 
 def test_ranks_admit_ties():
     table = board(gauges(100), range(20), range(90), range(88))
-    assert [(r.label, table.standing(r).rank) for r in table.rows] == [
+    assert [(r.label, table.ranks.get(r)) for r in table.rows] == [
         ("m1", 1),
         ("m2", 1),
         ("m0", 3),
@@ -89,7 +89,7 @@ def test_ranks_admit_ties():
 def test_holms_correction():
     def ranks(*rights):
         table = board(gauges(50), *rights)
-        return [table.standing(r).rank for r in table.rows]
+        return [table.ranks.get(r) for r in table.rows]
 
     assert ranks(range(26), range(20)) == [1, 2]  # p = 0.031
     assert ranks(range(26), range(20), range(20)) == [1, 1, 1]
@@ -108,7 +108,7 @@ def test_a_model_trained_on_the_photos_has_no_rank_and_beats_nobody():
     samples = gauges(30)
     trained = replace(result(samples, replies(samples, range(30)), model="t"), seen_in_training=4)
     table = score_results([trained, result(samples, replies(samples, []))]).boards[0]
-    assert [(r.label, table.standing(r).rank) for r in table.rows] == [("m", 1), ("t", None)]
+    assert [(r.label, table.ranks.get(r)) for r in table.rows] == [("m", 1), ("t", None)]
 
 
 def test_repeats_give_a_spread_and_an_ensemble():
@@ -137,4 +137,4 @@ def test_the_constant_never_sees_the_group_that_it_answers():
 
 def test_whether_a_model_beats_the_constant():
     table = board(gauges(60), range(50), range(3))
-    assert [table.standing(r).beats_constant for r in table.rows] == [True, False]
+    assert [table.beats_constant[r] for r in table.rows] == [True, False]

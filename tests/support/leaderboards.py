@@ -1,4 +1,4 @@
-"""Made-up results for the leaderboard page: scripted ones, and simulated readers of any skill."""
+"""Made-up results for the leaderboard page: scripted ones, and simulated models of any skill."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ def thumbnails(folder: Path, samples: Sequence[Sample], noise: float = 0) -> dic
 
 
 @dataclass(frozen=True)
-class Reader:
+class SimulatedModel:
     setup: Setup
     skill: float  # from 0 to 1
     cost: float | None = None  # per call
@@ -77,22 +77,22 @@ class Reader:
     outage: float = 0.0  # the share of the samples that get no reply
 
 
-def simulated(reader: Reader, dataset: Dataset, photos: Mapping[str, Path]) -> Result:
-    setup = reader.setup
+def simulated(model: SimulatedModel, dataset: Dataset, photos: Mapping[str, Path]) -> Result:
+    setup = model.setup
     rng = Random(f"{setup.model} {setup.prompt}")
     samples = [s for s in dataset.samples if setup.reads_switches or s.kind == "continuous"]
     attempts = tuple(
         Attempt(sample.id, error="The server answered 503.")
-        if rng.random() < reader.outage
-        else Attempt(sample.id, _calls(reader, sample, rng))
+        if rng.random() < model.outage
+        else Attempt(sample.id, _calls(model, sample, rng))
         for sample in samples
     )
     name = f"{setup.model}-{setup.prompt}"
     return Result(name, setup, dataset, attempts, provenance=PROVENANCE, thumbnails=photos)
 
 
-def _calls(reader: Reader, sample: Sample, rng: Random) -> tuple[Call, ...]:
-    skill = reader.skill * (1 - 0.11 * int(sample.extra.get("severity", 0)))
+def _calls(model: SimulatedModel, sample: Sample, rng: Random) -> tuple[Call, ...]:
+    skill = model.skill * (1 - 0.11 * int(sample.extra.get("severity", 0)))
     careful = rng.random() < skill
     answer = _answer(sample, careful, skill, rng)
     confidence = min(1, rng.uniform(0.35, 0.95) + 0.2 * careful)
@@ -102,7 +102,7 @@ def _calls(reader: Reader, sample: Sample, rng: Random) -> tuple[Call, ...]:
         "cot": zip(
             COT, [f"A {sample.type}.", sample.kind, f"{seen}\nAnswer: {answer}"], strict=True
         ),
-    }.get(reader.setup.prompt) or [
+    }.get(model.setup.prompt) or [
         (
             "<task>\nReport what the control in this photo shows.\n</task>",
             f"<control_type>{sample.type}</control_type>\n<reason>{seen}</reason>\n"
@@ -116,8 +116,8 @@ def _calls(reader: Reader, sample: Sample, rng: Random) -> tuple[Call, ...]:
             "stop",
             900,
             len(text) // 4,
-            reader.cost,
-            reader.seconds * rng.uniform(0.7, 1.4),
+            model.cost,
+            model.seconds * rng.uniform(0.7, 1.4),
         )
         for prompt, text in turns
     )

@@ -11,7 +11,6 @@ from dialmark.data.labels import load_dataset, require_samples
 from dialmark.data.samples import Dataset
 from dialmark.errors import InputError
 from dialmark.scoring import Rules, Scores, records, score_results
-from dialmark.scoring.picking import pair_up
 from dialmark.scoring.rules import DEFAULT_RULES
 from dialmark.store.loading import load_results
 from dialmark.store.merging import merge
@@ -81,7 +80,7 @@ def score(
 def _labels(
     path: str | Path, split: str | None, columns: Mapping[str, str] | None, rules: Rules
 ) -> Dataset:
-    checked = rules.name != "dialbench"
+    checked = rules.convention.checks_labels
     labels = require_samples(load_dataset(path, split=split, columns=columns, check_rows=checked))
     for row in labels.bad_rows[:_ROWS_SHOWN]:
         log.warning("Left out %s", row)
@@ -101,11 +100,11 @@ def _only_dataset(results: Sequence[Result]) -> Dataset:
 def compare(
     source: Scores | str | Path, a: str, b: str, *, rules: Rules | str = DEFAULT_RULES
 ) -> "pd.DataFrame":
-    """A line for each metric: both values, a minus b with its interval, and the p-values.
+    """Return a line for each metric: both values, a minus b with its interval, and the p-values.
 
     `source` is an output folder, or scores (which bring their own rules). `a` and `b` each name
     one result: a model, "model/prompt", a label as the tables show it, or "constant".
     """
     scores = source if isinstance(source, Scores) else score(source, rules=rules)
-    pairs = pair_up(scores, a, b)
-    return records.frame([line for _, pair in pairs for line in records.difference_lines(pair)])
+    pairs = scores.pair_up(a, b)
+    return records.frame([line for _, pair in pairs for line in records.difference_records(pair)])

@@ -35,7 +35,6 @@ def compare(
     from dialmark.api.score import score
     from dialmark.reporting.export import render_comparison
     from dialmark.scoring import Rules
-    from dialmark.scoring.picking import pair_up
 
     if len(names) != (2 if dataset else 3):
         raise click.UsageError("Give DIR A B, or --dataset PATH and two files of predictions.")
@@ -50,9 +49,9 @@ def compare(
         rules=Rules(**rules),
     )
     # The results of the files come last.
-    labels = dict(zip(dict.fromkeys(files[::-1]), scores.entries[::-1], strict=False))
-    a, b = (labels[name].label if name in labels else name for name in (a, b))
-    pairs = pair_up(scores, a, b)
+    rows = dict(zip(dict.fromkeys(files[::-1]), scores.entries[::-1], strict=False))
+    a, b = (rows[name].label if name in rows else name for name in (a, b))
+    pairs = scores.pair_up(a, b)
     if format == "table":
         from dialmark.reporting.terminal import print_comparison
 

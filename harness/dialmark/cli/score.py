@@ -21,13 +21,13 @@ predictions_option = click.option(
 def folders_and_files(
     paths: Sequence[Path], predictions: Sequence[Path]
 ) -> tuple[list[Path], list[Path]]:
-    """An option takes one value, so the files after `--predictions`' first arrive as arguments."""
+    """Sort out the files after `--predictions`' first, which arrive among the arguments."""
     files = [path for path in paths if predictions and not path.is_dir()]
     return [path for path in paths if path not in files], [*predictions, *files]
 
 
 def scoring_options(command: Command) -> Command:
-    """The options that `bench compare` shares. Those of the rules are named as `Rules`' fields."""
+    """Add the options that `bench compare` shares. The rules' are named as `Rules`' fields."""
     formats = click.Choice(["table", "json", "csv", "markdown", "latex"])
     fraction: dict[str, Any] = {"type": float, "metavar": "FRACTION", "show_default": True}
 
@@ -46,7 +46,8 @@ def scoring_options(command: Command) -> Command:
             "such as acc_eps,nmae. JSON and CSV always hold all.",
         ),
         rule(
-            *("--rules", "name"),
+            "--rules",
+            "name",
             choices=["dialmark", "dialbench"],
             help="dialbench reads the last number of each reply, as that paper's script does.",
         ),

@@ -7,10 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from dialmark.data.audit import Audit
-from dialmark.reporting.descriptions import describe
-from dialmark.reporting.markup import printable
-from dialmark.reporting.tables import NOUNS
-from dialmark.text import name_list, plural
+from dialmark.reporting.glossary import NOUNS, describe
+from dialmark.text import name_list, plural, printable
 
 _SHOWN = 10  # of a long list; --format json has all of it
 _FIELDS = {
@@ -56,7 +54,7 @@ def print_audit(audit: Audit) -> None:
     if audit.leaks:
         say("")
         say("`bench data split` makes splits that share no photo, group or duplicate.")
-    elif not all(own.grouped for own in audit.duplicates) and not audit.written:
+    elif not all(found.grouped for found in audit.duplicates) and not audit.written:
         say("")
         say("Duplicates make intervals too narrow. --out FILE.csv writes them as groups.")
 
@@ -79,7 +77,7 @@ def _other_columns(audit: Audit) -> list[str]:
 
 
 def _unnamed_fields(audit: Audit) -> Iterator[str]:
-    """What most gauges lack, which one of the other columns may hold under a name of its own."""
+    """Say which fields most gauges lack, since a column of another name may hold them."""
     gauges = [s for s in audit.dataset.samples if s.kind == "continuous" and not s.intervals]
     if not gauges or not _other_columns(audit) or audit.dataset.layout != "dialmark":
         return
@@ -104,7 +102,7 @@ def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
         if constant.interval:
             line += " (95% CI {} to {})".format(*map(metric.format, constant.interval))
         yield "Best constant", line
-    exact = sum(own.exact for own in audit.duplicates)
+    exact = sum(found.exact for found in audit.duplicates)
     near = len(audit.duplicates) - exact
     yield "Duplicates", f"{plural(exact, 'exact set')}, {plural(near, 'near set')}"
     if len(audit.counts.get("split", ())) > 1:
@@ -112,9 +110,11 @@ def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
 
 
 def _duplicates(audit: Audit) -> Iterator[str]:
-    for own in sorted(audit.duplicates, key=lambda own: not own.conflicting):
-        kind = ("exact" if own.exact else "near") + (", labels disagree" if own.conflicting else "")
-        yield f"{kind}: {name_list(own.ids, 4)}"
+    for found in sorted(audit.duplicates, key=lambda found: not found.conflicting):
+        kind = ("exact" if found.exact else "near") + (
+            ", labels disagree" if found.conflicting else ""
+        )
+        yield f"{kind}: {name_list(found.ids, 4)}"
 
 
 def _leaks(audit: Audit) -> Iterator[str]:

@@ -8,15 +8,16 @@ from typing import Any
 
 from dialmark.data.files import write_csv
 from dialmark.errors import InputError
-from dialmark.reporting import markup, tables
+from dialmark.reporting import markup, table
 from dialmark.scoring import records
-from dialmark.scoring.boards import Board
-from dialmark.scoring.comparing import Comparison
+from dialmark.scoring.comparison import Comparison
+from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import write_atomically
+from dialmark.text import printable
 
 _LONGEST_CELL = 4_000
-_DRESS = {"markdown": markup.markdown, "latex": markup.latex}
+_MARKUP = {"markdown": markup.markdown, "latex": markup.latex}
 
 
 def write_scores(scores: Scores, folder: str | Path) -> None:
@@ -41,47 +42,48 @@ def _holds_samples(path: Path) -> bool:
 
 
 def _write_samples(scores: Scores, path: Path) -> None:
-    text = _csv(records.SAMPLE_COLUMNS, records.sample_lines(scores.entries))
+    text = _csv(records.SAMPLE_COLUMNS, records.sample_records(scores.model_rows))
     write_atomically(path, text.encode(errors="replace"))
 
 
 def render(scores: Scores, format: str, metrics: str | None = None) -> str:
-    """As json, csv, markdown or latex. `metrics` chooses the columns of the last two."""
+    """Return json, csv, markdown or latex. `metrics` chooses the columns of the last two."""
     if format == "json":
-        return _json(records.document(scores))
+        return _json(scores.document())
     if format == "csv":
-        lines = records.table_lines(scores.boards)
+        lines = records.table_records(scores.boards)
         for column in scores.by:
-            lines += records.breakdown_lines(scores.boards, column)
-        return _lines_as_csv(lines)
-    laid_out = []
+            lines += records.breakdown_records(scores.boards, column)
+        return records_as_csv(lines)
+    tables = []
     for board in scores.boards:
-        chosen = tables.chosen_metrics(board, metrics)
-        laid_out.append(tables.for_a_paper(board, chosen))
-        laid_out += [tables.breakdown(board, column, chosen) for column in scores.by]
-    return _dressed(laid_out, format)
+        chosen = table.chosen_metrics(board, metrics)
+        tables.append(table.for_a_paper(board, chosen))
+        tables += [table.breakdown(board, column, chosen) for column in scores.by]
+    return _marked_up(tables, format)
 
 
 def render_comparison(
-    pairs: Sequence[tuple[Board, Comparison]], format: str, metrics: str | None = None
+    pairs: Sequence[tuple[Leaderboard, Comparison]], format: str, metrics: str | None = None
 ) -> str:
     if format in ("json", "csv"):
-        lines = [line for _, pair in pairs for line in records.difference_lines(pair)]
-        return _json({"comparisons": lines}) if format == "json" else _lines_as_csv(lines)
-    return _dressed(tables.comparison_tables(pairs, metrics), format)
+        lines = [line for _, pair in pairs for line in records.difference_records(pair)]
+        return _json({"comparisons": lines}) if format == "json" else records_as_csv(lines)
+    return _marked_up(table.comparison_tables(pairs, metrics), format)
 
 
-def _dressed(laid_out: Iterable[tables.Table], format: str) -> str:
-    if format not in _DRESS:
+def _marked_up(tables: Iterable[table.Table], format: str) -> str:
+    if format not in _MARKUP:
         raise InputError(f"Unknown format {format!r}. Choose json, csv, markdown or latex.")
-    return "\n".join(map(_DRESS[format], laid_out))
+    return "\n".join(map(_MARKUP[format], tables))
 
 
-def _json(document: records.Line) -> str:
+def _json(document: records.Record) -> str:
     return json.dumps(document, indent=2, default=str, allow_nan=False) + "\n"
 
 
-def _lines_as_csv(lines: Sequence[records.Line]) -> str:
+def records_as_csv(lines: Sequence[records.Record]) -> str:
+    """Return CSV text with a column for every key that any of the records has."""
     header = list(dict.fromkeys(name for line in lines for name in line))
     return _csv(header, ([line.get(name) for name in header] for line in lines))
 
@@ -94,8 +96,8 @@ def _csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
 
 
 def _text(value: str) -> str:
-    """On one line, and short enough for a spreadsheet."""
+    """Return the text on one line, and short enough for a spreadsheet."""
     if len(value) > _LONGEST_CELL:
         value = f"{value[: _LONGEST_CELL // 2]} [...] {value[-_LONGEST_CELL // 2 :]}"
     value = value.replace("\n", " ")
-    return value if value.isprintable() else markup.printable(value)
+    return value if value.isprintable() else printable(value)

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterator
 
-from dialmark.reporting.tables import Table
+from dialmark.reporting.table import Table
+from dialmark.text import printable
 
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # or they would be options of the \\ before them
@@ -19,11 +19,6 @@ _LATEX = str.maketrans(
 _MOST_COLUMNS = 12  # of numbers; a wider LaTeX table is set in parts, one below the other
 
 
-def printable(text: str) -> str:
-    """Without line breaks and the codes that would steer a terminal."""
-    return _UNPRINTABLE.sub(lambda sign: " " if sign[0].isspace() else "\ufffd", text)
-
-
 def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$~&]", r"\\\g<0>", printable(text))
 
@@ -34,19 +29,16 @@ def _latex_text(text: str) -> str:
 
 
 def _sections(table: Table, escape: Callable[[str], str], bold: str) -> Iterator[list[list[str]]]:
-    for index, section in enumerate(table.sections):
+    for section in table.sections:
         yield [
-            [
-                bold.format(escape(cell)) if not index and (i, j) in table.best else escape(cell)
-                for j, cell in enumerate(line)
-            ]
-            for i, line in enumerate(section)
+            [bold.format(escape(cell.text)) if cell.best else escape(cell.text) for cell in line]
+            for line in section
         ]
 
 
 def markdown(table: Table) -> str:
-    rule = [":--" if column < table.names else "--:" for column in range(len(table.header))]
-    lines = [[_markdown_text(title) for title in table.header], rule]
+    rule = ["--:" if column.numeric else ":--" for column in table.columns]
+    lines = [[_markdown_text(column.title) for column in table.columns], rule]
     lines += [line for section in _sections(table, _markdown_text, "**{}**") for line in section]
     blocks = [
         f"### {_markdown_text(table.title)}",
@@ -58,7 +50,8 @@ def markdown(table: Table) -> str:
 
 def latex(table: Table) -> str:
     caption = " ".join(map(_latex_text, [f"{table.title}.", *table.notes]))
-    names, numbers = range(table.names), range(table.names, len(table.header))
+    names = [place for place, column in enumerate(table.columns) if not column.numeric]
+    numbers = [place for place, column in enumerate(table.columns) if column.numeric]
     size = math.ceil(len(numbers) / math.ceil(len(numbers) / _MOST_COLUMNS))
     parts = ([*names, *numbers[first : first + size]] for first in range(0, len(numbers), size))
     lines = [
@@ -76,10 +69,11 @@ def _tabular(table: Table, columns: list[int]) -> Iterator[str]:
     def row(cells: list[str]) -> str:
         return f"    {' & '.join(cells[column] for column in columns)} \\\\"
 
+    alignment = "".join("r" if table.columns[place].numeric else "l" for place in columns)
     yield r"  \par\medskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-    yield rf"  \begin{{tabular}}{{{'l' * table.names}{'r' * (len(columns) - table.names)}}}"
+    yield rf"  \begin{{tabular}}{{{alignment}}}"
     yield r"    \toprule"
-    yield row([_latex_text(title) for title in table.header])
+    yield row([_latex_text(column.title) for column in table.columns])
     for section in _sections(table, _latex_text, r"\textbf{{{}}}"):
         yield r"    \midrule"
         yield from map(row, section)

@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from dialmark.reporting import tables
-from dialmark.reporting.descriptions import (
+from dialmark.reporting.glossary import (
     CAUSES,
     STATUSES,
     UNDEFINED,
@@ -20,12 +19,18 @@ from dialmark.reporting.descriptions import (
     dollars,
     seconds,
 )
-from dialmark.reporting.markup import printable
-from dialmark.reporting.tables import Table
-from dialmark.scoring.boards import Board
-from dialmark.scoring.comparing import Comparison
+from dialmark.reporting.table import (
+    Table,
+    breakdown,
+    chosen_metrics,
+    comparison_tables,
+    footnotes,
+    leaderboard,
+)
+from dialmark.scoring.comparison import Comparison
+from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.scores import Scores
-from dialmark.text import name_list
+from dialmark.text import name_list, printable
 
 _PER_TABLE = 5  # metrics that fit beside a result's name
 _MOST_UNITS = 6
@@ -34,39 +39,37 @@ _MOST_UNITS = 6
 def print_scores(
     scores: Scores, metrics: str | None = None, console: Console | None = None
 ) -> None:
-    """`metrics` is "default", "dialbench", "controls", "peft", "all", or keys with commas."""
+    """Print the leaderboards and their details. `metrics` is as for `bench score --metrics`."""
     console = console or Console()
-    for board, chosen in [
-        (board, tables.chosen_metrics(board, metrics)) for board in scores.boards
-    ]:
+    for board, chosen in [(board, chosen_metrics(board, metrics)) for board in scores.boards]:
         parts = list(_in_parts(chosen))
         for number, part in enumerate(parts, 1):
-            table = tables.leaderboard(board, part)
+            table = leaderboard(board, part)
             title = table.title + (f" ({number} of {len(parts)})" if len(parts) > 1 else "")
-            notes = tables.leaderboard_notes(board, chosen) if number == len(parts) else ()
+            notes = footnotes(board, chosen) if number == len(parts) else ()
             _print(console, replace(table, title=title, notes=notes))
         if any(metric.key == "mae" for metric in chosen):
             _print(console, _mae_by_unit(board))
         for column in scores.by:
             brief = [m for m in chosen if m.key in (board.ranked_by, "nmae", "mcc", "coverage")]
             for part in _in_parts(chosen, 4) if metrics else [brief]:
-                _print(console, tables.breakdown(board, column, part))
+                _print(console, breakdown(board, column, part))
         _print(console, _faults(board))
         _print(console, _labels_to_recheck(board))
     _print(console, _usage(scores))
 
 
 def print_comparison(
-    pairs: Sequence[tuple[Board, Comparison]],
+    pairs: Sequence[tuple[Leaderboard, Comparison]],
     metrics: str | None = None,
     console: Console | None = None,
 ) -> None:
-    for table in tables.comparison_tables(pairs, metrics):
+    for table in comparison_tables(pairs, metrics):
         _print(console or Console(), table)
 
 
 def _in_parts(metrics: Sequence[Metric], size: int = _PER_TABLE) -> Iterator[list[Metric]]:
-    """Several narrow tables in place of a wide one, with coverage wherever it is needed."""
+    """Split the metrics over narrow tables, with coverage in each table that needs it."""
     if len(metrics) <= size:
         yield list(metrics)
         return
@@ -79,26 +82,25 @@ def _in_parts(metrics: Sequence[Metric], size: int = _PER_TABLE) -> Iterator[lis
 
 
 def _print(console: Console, table: Table) -> None:
-    lines = [line for section in table.sections for line in section]
-    if not lines and not table.notes:
+    if not table.lines and not table.notes:
         return
-    columns = zip(table.header, *lines, strict=True)
-    widths = [max(cell_len(cell) for cell in column) for column in columns]
+    texts = ([cell.text for cell in line] for line in table.lines)
+    by_column = zip((column.title for column in table.columns), *texts, strict=True)
+    widths = [max(map(cell_len, column)) for column in by_column]
     roomy = sum(widths) + 2 * len(widths) <= console.width
     grid = Grid(box=box.HORIZONTALS, show_edge=False, pad_edge=False, padding=(0, 0, 0, int(roomy)))
-    for index, title in enumerate(table.header):
+    for column, width in zip(table.columns, widths, strict=True):
+        title = Text(printable(column.title))
         # Names fold when space runs out; a number is never cut.
-        if index < table.names and title != "#":
-            grid.add_column(Text(printable(title)), overflow="fold")
+        if column.numeric:
+            grid.add_column(title, justify="right", no_wrap=True, min_width=width)
+        elif column.key == "rank":
+            grid.add_column(title, no_wrap=True, min_width=width)
         else:
-            side = "left" if title == "#" else "right"
-            grid.add_column(Text(title), justify=side, no_wrap=True, min_width=widths[index])  # type: ignore[arg-type]
-    for index, section in enumerate(table.sections):
-        for i, line in enumerate(section):
-            styles = (
-                "bold" if not index and (i, j) in table.best else "" for j in range(len(line))
-            )
-            grid.add_row(*(Text(printable(c), s) for c, s in zip(line, styles, strict=True)))
+            grid.add_column(title, overflow="fold")
+    for section in table.sections:
+        for line in section:
+            grid.add_row(*(Text(printable(c.text), "bold" if c.best else "") for c in line))
         grid.add_section()
 
     console.print(Text(printable(table.title), "bold"))
@@ -113,8 +115,8 @@ def _print(console: Console, table: Table) -> None:
     console.print()
 
 
-def _mae_by_unit(board: Board) -> Table:
-    sizes = {part.value: part.n for part in board.constant.breakdown("unit")}
+def _mae_by_unit(board: Leaderboard) -> Table:
+    sizes = {unit: part.n for unit, part in board.constant.breakdown("unit").items()}
     units = sorted(sizes, key=lambda unit: -sizes[unit])[:_MOST_UNITS]
     mae = describe()["mae"]
     lines = tuple(
@@ -125,10 +127,10 @@ def _mae_by_unit(board: Board) -> Table:
     title = "MAE by unit" + (
         f", the {len(units)} commonest of {len(sizes)}" if len(sizes) > len(units) else ""
     )
-    return Table(title, ("Result", *map(printable, units)), (lines,), 1)
+    return Table.of_text(title, ("Result", *units), lines)
 
 
-def _faults(board: Board) -> Table:
+def _faults(board: Leaderboard) -> Table:
     def commonest(
         counts: Mapping[str, int], names: Mapping[str, str], skip: tuple[str, ...]
     ) -> str:
@@ -144,10 +146,10 @@ def _faults(board: Board) -> Table:
     header = ("Result", "Invalid replies", "Wrong readings")[
         : 3 if board.kind == "continuous" else 2
     ]
-    return Table("Commonest faults", header, (tuple(lines),), len(header))
+    return Table.of_text("Commonest faults", header, lines, names=len(header))
 
 
-def _labels_to_recheck(board: Board) -> Table:
+def _labels_to_recheck(board: Leaderboard) -> Table:
     def shown(value: float | None, state: str | None) -> str:
         return state or (UNDEFINED if value is None else f"{value:g}")
 
@@ -160,24 +162,24 @@ def _labels_to_recheck(board: Board) -> Table:
     notes = [f"The best models agree with each other and not with the label: {panel}."]
     notes += [f"--format json lists all {len(doubts):,}."] if len(doubts) > len(lines) else []
     header = ("Sample", "Label", "They read")
-    return Table("Labels to check again", header, (lines,), 1, tuple(notes) if doubts else ())
+    return Table.of_text("Labels to check again", header, lines, notes=notes if doubts else ())
 
 
 def _usage(scores: Scores) -> Table:
     def tokens(count: int | None, readings: int) -> str:
         return UNDEFINED if count is None else f"{count / readings:,.0f}"
 
-    several = len({entry.dataset for entry in scores.entries}) > 1
+    several = len({row.dataset for row in scores.entries}) > 1
     lines = []
-    for entry in scores.entries:
-        usage = entry.usage
+    for row in scores.entries:
+        usage = row.usage
         cost = dollars(usage.cost_per_1000)
         cells = (
-            "unknown" if usage.cost is None and entry.setup.hosted else cost,
+            "unknown" if usage.cost is None and row.setup.hosted else cost,
             *(tokens(count, usage.readings) for count in (usage.input_tokens, usage.output_tokens)),
             *map(seconds, (usage.latency_p50, usage.latency_p95)),
         )
         if usage.readings and set(cells) != {UNDEFINED}:
-            lines.append((f"{entry.label} on {entry.dataset}" if several else entry.label, *cells))
+            lines.append((f"{row.label} on {row.dataset}" if several else row.label, *cells))
     header = ("Result", "Cost per 1,000", "Tokens in", "out", "Latency p50", "p95")
-    return Table("Cost and speed per reading", header, (tuple(lines),), 1)
+    return Table.of_text("Cost and speed per reading", header, lines)

@@ -8,19 +8,19 @@ from dialmark.data.samples import Sample
 from dialmark.errors import InputError
 
 MISSING = "(none)"
-_OWN = ("type", "unit", "state", "group", "split", "question", "image", "id")
-_OWN_NUMBERS = ("value", "range_min", "range_max")
+_TEXT_FIELDS = ("type", "unit", "state", "group", "split", "question", "image", "id")
+_NUMBER_FIELDS = ("value", "range_min", "range_max")
 _CONDITION = ("condition", "conditions")
 
 
 def column_values(sample: Sample, column: str) -> Sequence[str]:
-    """Usually one value; a sample is counted under each of its conditions."""
+    """Return a sample's values in a column. Only its conditions can be more than one."""
     value: str | None
     if column in _CONDITION:
         return list(dict.fromkeys(sample.conditions)) or [MISSING]
-    if column in _OWN:
+    if column in _TEXT_FIELDS:
         value = getattr(sample, column)
-    elif column in _OWN_NUMBERS:
+    elif column in _NUMBER_FIELDS:
         number = getattr(sample, column)
         value = None if number is None else f"{number:g}"
     elif column == "states":
@@ -33,13 +33,13 @@ def column_values(sample: Sample, column: str) -> Sequence[str]:
 
 
 def find_column(name: str, samples: Sequence[Sample]) -> str:
-    """The column that the user means, whatever its case and spacing."""
+    """Return the column that the user means, whatever its case and spacing."""
     extra = sorted({column for sample in samples for column in sample.extra})
-    if _plain(name) not in map(_plain, extra):
+    if _normalised(name) not in map(_normalised, extra):
         name = field_of(name) or name  # a header of the user's own, such as gauge_type
-    known = [*extra, *_CONDITION, *_OWN, *_OWN_NUMBERS, "range", "states"]
+    known = [*extra, *_CONDITION, *_TEXT_FIELDS, *_NUMBER_FIELDS, "range", "states"]
     for column in known:
-        if _plain(column) == _plain(name):
+        if _normalised(column) == _normalised(name):
             return column
     filled = [
         column
@@ -50,12 +50,12 @@ def find_column(name: str, samples: Sequence[Sample]) -> str:
     raise InputError(f"The labels have no column {name!r}. --by takes: {', '.join(filled)}.")
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def natural_order(values: Iterable[str]) -> list[str]:
-    """Numbers by size, then words, then the samples without a value."""
+    """Sort numbers by size, then words, and put the missing value last."""
 
     def key(value: str) -> tuple[bool, bool, float, str, str]:
         number = re.match(r"-?\d+(?:\.\d+)?", value)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dialmark.data.samples import Sample
-from dialmark.scoring.judging import Judged
+from dialmark.scoring.judge import Judged
 from dialmark.scoring.rules import SLACK, Rules
 
 _FEWEST_ANSWERS = 8
@@ -34,24 +34,25 @@ class Recheck:
 
 
 def same_answer(judged: Sequence[Judged]) -> SameAnswer | None:
+    """Return the answer that nearly every photo got, unless the labels are as uniform."""
     answered = [j for j in judged if j.answer.status == "ok"]
     if len({j.sample.id for j in answered}) < _FEWEST_ANSWERS:
         return None
     if answered[0].sample.kind == "discrete":
         answer, count = Counter(j.state or "" for j in answered).most_common(1)[0]
-        deserved = sum(j.correct and j.state == answer for j in answered)
+        also_labelled = sum(j.correct and j.state == answer for j in answered)
     else:
         answer, count = _commonest([j.answer.value for j in answered])
-        deserved = _commonest([j.sample.value for j in answered])[1]
+        also_labelled = _commonest([j.sample.value for j in answered])[1]
     share = count / len(answered)
-    if share >= _NEARLY_ALWAYS and share - deserved / len(answered) >= _BEYOND_THE_LABELS:
+    if share >= _NEARLY_ALWAYS and share - also_labelled / len(answered) >= _BEYOND_THE_LABELS:
         return SameAnswer(answer, share)
     return None
 
 
 @np.errstate(all="ignore")
 def _commonest(numbers: Sequence[float | None]) -> tuple[str, int]:
-    """The number that most others are close to, and how many are."""
+    """Return the number that most others are close to, and how many are."""
     ordered = np.sort(np.array(numbers, dtype=float))
     reach = abs(ordered) * _ALIKE
     starts = np.searchsorted(ordered, ordered - reach, "left")
@@ -61,7 +62,7 @@ def _commonest(numbers: Sequence[float | None]) -> tuple[str, int]:
 
 
 def labels_to_recheck(panel: Mapping[str, Sequence[Judged]], rules: Rules) -> tuple[Recheck, ...]:
-    """Samples that none of the panel gets right, and on which most of it, two at least, agrees."""
+    """Return the samples that none of these results gets right, and on which most agree."""
     if len(panel) < 2:
         return ()
     confirmed = {j.sample.id for judged in panel.values() for j in judged if j.correct}
@@ -73,22 +74,22 @@ def labels_to_recheck(panel: Mapping[str, Sequence[Judged]], rules: Rules) -> tu
 
     found = []
     for _, votes in sorted(answers.items()):
-        camps = (
+        majorities = (
             {label: other for label, other in votes.items() if _agree(one, other, rules)}
             for one in votes.values()
         )
-        camp = max(camps, key=len)
-        if len(camp) > len(panel) / 2:
-            first = next(iter(camp.values()))
-            values = [j.value for j in camp.values() if j.value is not None]
+        majority = max(majorities, key=len)
+        if len(majority) > len(panel) / 2:
+            first = next(iter(majority.values()))
+            values = [j.value for j in majority.values() if j.value is not None]
             value = statistics.median(values) if values else None
             if value is None or _is_far(value, first.sample, rules):
-                found.append(Recheck(first.sample, value, first.state, tuple(camp)))
+                found.append(Recheck(first.sample, value, first.state, tuple(majority)))
     return tuple(found)
 
 
-def _leeway(sample: Sample, rules: Rules) -> float:
-    """How far apart two right readings can be."""
+def _agreement_margin(sample: Sample, rules: Rules) -> float:
+    """Return how far apart two right readings can be."""
     if sample.span:
         return (2 * rules.eps + SLACK) * sample.span
     if sample.intervals:
@@ -99,8 +100,8 @@ def _leeway(sample: Sample, rules: Rules) -> float:
 def _agree(one: Judged, other: Judged, rules: Rules) -> bool:
     if one.value is None or other.value is None:
         return one.state == other.state
-    return abs(one.value - other.value) <= _leeway(one.sample, rules)
+    return abs(one.value - other.value) <= _agreement_margin(one.sample, rules)
 
 
 def _is_far(value: float, sample: Sample, rules: Rules) -> bool:
-    return sample.value is None or abs(value - sample.value) > 2 * _leeway(sample, rules)
+    return sample.value is None or abs(value - sample.value) > 2 * _agreement_margin(sample, rules)

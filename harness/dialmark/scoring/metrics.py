@@ -6,23 +6,20 @@ the bootstrap a resample of them; all three hand their sums to the same formulas
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dialmark.data.samples import Kind
 from dialmark.scoring import units
-from dialmark.scoring.judging import Judged
-from dialmark.scoring.rules import SLACK, Rules
+from dialmark.scoring.judge import Judged
+from dialmark.scoring.rules import SLACK, Array, Rules
 
-Array = NDArray[Any]
 Sums = Mapping[str, Array]
 
 
 @dataclass(frozen=True)
 class Mean:
-    """One sum over another."""
+    """A metric that divides one sum by another."""
 
     total: str
     count: str
@@ -131,21 +128,20 @@ def _names_its_type(judged: Judged) -> bool:
 
 @np.errstate(all="ignore")
 def continuous_terms(judged: Sequence[Judged], rules: Rules, asks_type: bool) -> dict[str, Array]:
+    """Return what each reading of a gauge adds to each of the sums, by the name of the sum."""
     terms = _shared_terms(judged, asks_type)
-    valid = terms["valid"]
+    valid, convention = terms["valid"], rules.convention
     label = _numbers(j.sample.value for j in judged)
     span = _numbers(j.sample.span or None for j in judged)
     error = np.where(valid, abs(_numbers(j.value for j in judged) - label), np.nan)
     position = (label - _numbers(j.sample.range_min for j in judged)) / span
-    span_error, relative_error = error / span, error / abs(label)
-    if rules.name == "dialbench":
-        span_error, relative_error = np.minimum(span_error, 10), np.minimum(error / label, 100)
+    span_error, relative_error = convention.scaled_errors(error, span, label)
 
     valued = ~np.isnan(label)
     ranged = _flags(j.within_eps is not None for j in judged)
     nonzero = _flags(j.within_theta is not None for j in judged)
     measured = valid & ~np.isnan(span_error)
-    with_unit = _flags(rules.name != "dialbench" and j.sample.unit is not None for j in judged)
+    with_unit = _flags(convention.knows_units and j.sample.unit is not None for j in judged)
     unit_right = _flags(units.same(j.answer.unit_used, j.sample.unit) for j in judged)
 
     def value_right(absolute: float, relative: float) -> Array:
@@ -180,7 +176,7 @@ def continuous_terms(judged: Sequence[Judged], rules: Rules, asks_type: bool) ->
         "unit_right": unit_right,
         "all_right": terms["type_right"] & unit_right & value_right(0.5, 0.01),
     }
-    if rules.name == "dialbench":  # its script drops the replies that hold no number
+    if convention.drops_invalid:
         kept = valid | _flags(j.status == "error" for j in judged)
         terms |= {name: term * kept for name, term in terms.items() if name != "replied"}
     return terms
@@ -189,7 +185,7 @@ def continuous_terms(judged: Sequence[Judged], rules: Rules, asks_type: bool) ->
 def discrete_terms(
     judged: Sequence[Judged], classes: Sequence[str], asks_type: bool
 ) -> dict[str, Array]:
-    """The per-state terms have one column for each of `classes`, which are case-folded."""
+    """Return the same for switches. A term per state has a column for each of `classes`."""
     index = {name: number for number, name in enumerate(classes)}
 
     def one_hot(states: Iterable[str | None]) -> Array:

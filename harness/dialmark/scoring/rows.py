@@ -1,24 +1,25 @@
-"""One line of a table: an entry on one kind of instrument. The costly parts are lazy."""
+"""One result on one kind of instrument: its scores, its names and what it cost."""
 
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from dialmark.data.samples import Kind
+from dialmark.scoring import names
 from dialmark.scoring.columns import natural_order
 from dialmark.scoring.diagnosis import SameAnswer, same_answer
-from dialmark.scoring.entries import Entry
-from dialmark.scoring.judging import Judged
 from dialmark.scoring.metrics import within
-from dialmark.scoring.resampling import Interval
 from dialmark.scoring.rules import Rules
-from dialmark.scoring.slices import Slice as Slice
-from dialmark.scoring.tally import Roster, Tally
+from dialmark.scoring.tally import Tally
+from dialmark.store.results import Attempt, Result, Setup
 
+Role = Literal["model", "constant", "ensemble"]
+
+MOST_ERRORS = 0.02  # of its samples, for a result to be ranked
 TOLERANCES = tuple(step / 400 for step in range(41))  # 0 to 10% of the span
 CONFIDENCE_BANDS = {"<50%": 0.5, "50–69%": 0.7, "70–79%": 0.8, "80–89%": 0.9, "90–94%": 0.95}
 TOP_BAND = "95–100%"
@@ -38,52 +39,115 @@ class Spread:
     sd: float
 
 
-@dataclass(frozen=True, eq=False)
-class Row(Slice):
-    """A slice that holds all of an entry's samples of one kind."""
+@dataclass(frozen=True)
+class Usage:
+    """What a result cost in money, tokens and time. A reading is one whole chain of calls.
 
-    entry: Entry
-    rules: Rules = field(repr=False)
+    None stands for unknown, never for zero.
+    """
+
+    readings: int
+    cost: float | None  # US dollars; None for a local model
+    cost_per_1000: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    latency_p50: float | None  # seconds per reading
+    latency_p95: float | None
+    versions: tuple[str, ...]  # of the model, as its server named them
 
     @classmethod
-    def of(cls, entry: Entry, judged: Sequence[Judged], roster: Roster, rules: Rules) -> "Row":
-        failed = np.array([j.status == "error" for j in judged])
-        scored = ~failed | (rules.errors == "wrong")
-        tally = Tally.of(judged, roster, rules, entry.asks_type)
-        return cls("all", tuple(judged), tally, scored, entry, rules)
+    def of(cls, attempts: Sequence[Attempt]) -> "Usage":
+        chains = [attempt.calls for attempt in attempts if attempt.calls and attempt.error is None]
+        calls = [call for chain in chains for call in chain]
+        cost = _total([call.cost for call in calls])
+        tokens_in = _total([call.input_tokens for call in calls])
+        tokens_out = _total([call.output_tokens for call in calls])
+        timed = (_total([call.seconds for call in chain]) for chain in chains)
+        seconds = np.sort([total for total in timed if total is not None])
+        return cls(
+            readings=len(chains),
+            cost=cost,
+            cost_per_1000=None if cost is None else 1000 * cost / len(chains),
+            input_tokens=None if tokens_in is None else int(tokens_in),
+            output_tokens=None if tokens_out is None else int(tokens_out),
+            latency_p50=_quantile(seconds, 0.5),
+            latency_p95=_quantile(seconds, 0.95),
+            versions=tuple(sorted({call.version for call in calls if call.version})),
+        )
+
+
+def _total(amounts: Sequence[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known and len(known) == len(amounts) else None
+
+
+def _quantile(ordered: np.ndarray, share: float) -> float | None:
+    if not len(ordered):
+        return None
+    return float(np.interp(share * (len(ordered) - 1), np.arange(len(ordered)), ordered))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Row(Tally):
+    """The tally of all of a result's gauges, or of all its switches. It may have no samples."""
+
+    rules: Rules
+    # The rest describes the whole result, and so is the same in both of its rows.
+    result: Result  # that of a constant or an ensemble has no attempts
+    role: Role
+    number: int  # the result's place among all that were scored together
+    variant: str  # what tells it from others of its model and prompt: "temperature=0.7"
+    public_variant: str  # what follows the model's name on the page: "htp, temperature=0.7"
+    usage: Usage
+    complete: bool  # whether every sample has a reply
+
+    def __repr__(self) -> str:
+        return f"Row({self.label!r}, {self.kind!r})"
 
     @property
-    def kind(self) -> Kind:
-        return self.roster.kind
+    def setup(self) -> Setup:
+        return self.result.setup
 
     @property
+    def dataset(self) -> str:
+        return self.result.dataset.name
+
+    @cached_property
     def label(self) -> str:
-        return self.entry.label
+        """Its name in the terminal and the exports, which is unique on its dataset."""
+        return names.label(self.setup.model, self.setup.prompt, self.variant)
+
+    @cached_property
+    def public_model(self) -> str:
+        return names.public_name(self.setup.model)
+
+    @property
+    def public_label(self) -> str:
+        """Its name on the page, which is also unique on its dataset but has no folder or key."""
+        return names.public_label(self.public_model, self.public_variant)
+
+    @property
+    def price(self) -> float | None:
+        """US dollars per 1,000 readings: 0 if nobody bills, and None if that isn't known."""
+        # Predictions made elsewhere have no backend, and may have cost anything.
+        free = self.setup.backend and not self.setup.billed
+        return 0 if self.usage.cost_per_1000 is None and free else self.usage.cost_per_1000
+
+    @property
+    def unranked(self) -> str | None:
+        """The reason that it gets no rank, if there is one."""
+        if self.role != "model":
+            return "a reference, not a competitor"
+        if seen := self.result.seen_in_training:
+            return f"trained on {seen:,} of the photos"
+        if self.rules.errors == "skip" and self.errors > MOST_ERRORS * len(self.judged):
+            return f"errors on more than {MOST_ERRORS:.0%} of the samples"
+        return "no scored sample" if self.headline is None else None
 
     @property
     def with_range(self) -> int:
         """How many of `n` entered the metrics that need a range."""
-        return self.tally.count("ranged") if self.kind == "continuous" else 0
-
-    @property
-    def groups(self) -> int:
-        """How many independent units the intervals rest on."""
-        return len(set(self.tally.groups.tolist()))
-
-    @cached_property
-    def intervals(self) -> dict[str, Interval]:
-        """The 95% interval of each metric that has one."""
-        intervals = self.tally.intervals()
-        return intervals | ({self.roster.headline: self.interval} if self.interval else {})
-
-    @property
-    def bounds(self) -> Interval | None:
-        """The headline if the samples left unscored were all wrong, or all right."""
-        terms = self.unfiltered.headline_terms()
-        passed, counted = terms.sum(0)
-        if self.scored.all() or not counted:
-            return None
-        return float(passed / counted), float((passed + terms[~self.scored, 1].sum()) / counted)
+        return int(self.term("ranged").sum()) if self.kind == "continuous" else 0
 
     @cached_property
     def statuses(self) -> dict[str, int]:
@@ -96,33 +160,33 @@ class Row(Slice):
 
     @cached_property
     def same_answer(self) -> SameAnswer | None:
-        """Set if it gives nearly the same answer whatever the photo."""
-        return same_answer(self.judged) if self.entry.role == "model" else None
+        """The answer that it gives to nearly every photo, if there is one."""
+        return same_answer(self.judged) if self.role == "model" else None
 
     @cached_property
     def tolerance_curve(self) -> dict[float, float]:
         """Accuracy at each of `TOLERANCES`; empty where no sample has a range."""
         if not self.with_range:
             return {}
-        errors = self.tally.term("span_error")[self.tally.term("valid_ranged") > 0]
+        errors = self.term("span_error")[self.term("valid_ranged") > 0]
         return {t: int(within(errors, t).sum()) / self.with_range for t in TOLERANCES}
 
     @cached_property
-    def by_confidence(self) -> tuple[Slice, ...]:
-        """By band of stated confidence, lowest first. Replies that state none are left out."""
-        slices = self.split(lambda j: () if j.confidence is None else [_band(j.confidence)])
-        return tuple(slices[band] for band in (*CONFIDENCE_BANDS, TOP_BAND) if band in slices)
+    def by_confidence(self) -> dict[str, Tally]:
+        """The replies that state a confidence, by its band, from the lowest up."""
+        parts = self.split(lambda j: () if j.confidence is None else [_band(j.confidence)])
+        return {band: parts[band] for band in (*CONFIDENCE_BANDS, TOP_BAND) if band in parts}
 
     @cached_property
     def mae_by_unit(self) -> dict[str, float | None]:
         if self.kind == "discrete":
             return {}
-        return {part.value: part.metrics["mae"] for part in self.breakdown("unit")}
+        return {unit: part.metrics["mae"] for unit, part in self.breakdown("unit").items()}
 
     @cached_property
     def over_repeats(self) -> dict[str, Spread]:
         """Each metric's mean and standard deviation over the repeats; empty with only one."""
-        if self.entry.result.repeats < 2:
+        if self.result.repeats < 2:
             return {}
         repeats = self.split(lambda judged: [str(judged.attempt.repeat)]).values()
         spreads = {}
@@ -136,11 +200,11 @@ class Row(Slice):
     def confusion(self) -> Confusion | None:
         if self.kind == "continuous":
             return None
-        names: dict[str, str] = {}  # one spelling for each class
+        spellings: dict[str, str] = {}  # one spelling for each class
         pairs: Counter[tuple[str, str]] = Counter()
         for judged, scored in zip(self.judged, self.scored, strict=True):
             label, answer = (
-                names.setdefault(state.casefold(), state)
+                spellings.setdefault(state.casefold(), state)
                 for state in (judged.sample.state or "", judged.state or INVALID)
             )
             if scored:

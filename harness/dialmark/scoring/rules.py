@@ -1,13 +1,98 @@
-"""The choices that change what a reply is worth."""
+"""The choices that change what a reply is worth, and all that DialBench's script does otherwise."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal, get_args, get_type_hints
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args, get_type_hints
 
+import numpy as np
+from numpy.typing import NDArray
+
+from dialmark.data.samples import Sample
 from dialmark.errors import InputError
+from dialmark.scoring.parsing import Answer, parse_calls
+from dialmark.store.results import Call
+
+Array = NDArray[Any]
 
 # Boundaries hold for the decimals as written: 0.31 - 0.30 is a hair over 0.01 in floats.
 SLACK = 1e-9
+_PLAIN_NUMBER = re.compile(r"[-+]?(?:\d++(?:\.\d+)?|\.\d+)")
+
+
+class Convention:
+    """How labels and replies are read and errors are measured. This one is the project's own."""
+
+    checks_labels = True  # whether a row of labels that contradicts itself is left out
+    knows_units = True
+    drops_invalid = False  # whether an invalid reading leaves `n` and every metric but coverage
+    column_set = "default"  # the columns that a table has unless others are asked for
+    published_on: str | None = None  # the layout of a dataset whose published table follows it
+    fixed_options: tuple[tuple[str, str], ...] = ()  # fields of `Rules` that it overrides
+
+    def read_label(self, sample: Sample) -> Sample | None:
+        """Return the sample as it is to be judged, or None to leave it out."""
+        return sample
+
+    def read_replies(self, calls: Sequence[Call], sample: Sample, types: tuple[str, ...]) -> Answer:
+        """Return the answer in a chain of calls. The parser gets no true value, state or range."""
+        states = () if sample.state is None else sample.states or ((sample.state,),)
+        return parse_calls(calls, states=states, types=types, unit=sample.unit)
+
+    def within_eps(self, error: float, span: float | None, eps: float) -> bool | None:
+        """Return whether an absolute error passes Acc-ε, or None if that doesn't apply."""
+        return error / span <= eps + SLACK if span else None
+
+    def within_theta(self, error: float, label: float, theta: float) -> bool | None:
+        """Return whether an absolute error passes Acc-θ, or None if that doesn't apply."""
+        return error / abs(label) < theta - SLACK if label else None
+
+    def scaled_errors(self, errors: Array, spans: Array, labels: Array) -> tuple[Array, Array]:
+        """Return absolute errors as fractions of their spans, and as fractions of their labels."""
+        return errors / spans, errors / abs(labels)
+
+
+class DialBench(Convention):
+    """What DialBench's published script does with gauges, oddities included. It has no switches."""
+
+    checks_labels = False
+    knows_units = False
+    drops_invalid = True
+    column_set = "dialbench"
+    published_on = "rpm-10k"
+    fixed_options = (("gate", "off"), ("units", "as-written"))
+
+    def read_label(self, sample: Sample) -> Sample | None:
+        if sample.kind == "discrete":
+            return sample
+        if sample.raw_value is not None:
+            sample = replace(sample, value=last_number(sample.raw_value))
+        return None if sample.value is None or sample.span is None else sample
+
+    def read_replies(self, calls: Sequence[Call], sample: Sample, types: tuple[str, ...]) -> Answer:
+        if sample.kind == "discrete":
+            return super().read_replies(calls, sample, types)
+        number = last_number(calls[-1].text)
+        return Answer("no_answer" if number is None else "ok", number)
+
+    def within_eps(self, error: float, span: float | None, eps: float) -> bool | None:
+        return error <= eps * span if span is not None else None
+
+    def within_theta(self, error: float, label: float, theta: float) -> bool | None:
+        return error / label < theta if label else None  # so any error passes on a negative label
+
+    def scaled_errors(self, errors: Array, spans: Array, labels: Array) -> tuple[Array, Array]:
+        return np.minimum(errors / spans, 10), np.minimum(errors / labels, 100)
+
+
+def last_number(text: str) -> float | None:
+    """Return the last plain number in a reply or a label, which is all that DialBench reads."""
+    numbers = _PLAIN_NUMBER.findall(text)
+    return float(numbers[-1]) if numbers else None
+
+
+_CONVENTIONS = {"dialmark": Convention(), "dialbench": DialBench()}
 
 
 @dataclass(frozen=True)
@@ -32,9 +117,12 @@ class Rules:
             if kind is not float and value not in get_args(kind):
                 choices = " or ".join(get_args(kind))
                 raise InputError(f"Unknown scoring rule {option}={value!r}. Choose {choices}.")
-        if self.name == "dialbench":
-            object.__setattr__(self, "gate", "off")
-            object.__setattr__(self, "units", "as-written")
+        for option, value in self.convention.fixed_options:
+            object.__setattr__(self, option, value)
+
+    @property
+    def convention(self) -> Convention:
+        return _CONVENTIONS[self.name]
 
     @property
     def options(self) -> str:

@@ -1,79 +1,118 @@
-"""All that scoring finds. Start here:
+"""From results to scores. Start here.
 
-Scores
-  .entries     an Entry for each result: label, setup, usage, judged samples   (entries.py)
-  .boards      a Board for each dataset and kind of instrument                 (boards.py)
-      .rows, .references   a Row each: metrics, intervals, breakdowns, causes  (rows.py)
-      .standing(row)       its rank, and whether it beats the constant
-      .compare(a, b)       paired differences                                  (comparing.py)
-      .recheck             labels that look wrong                              (diagnosis.py)
+Each `Result` is judged (judge.py) and becomes a `Row` for its gauges and one for its switches
+(rows.py). The rows of one dataset and kind are ranked on a `Leaderboard` (leaderboard.py), which
+has a `Verdict` (verdict.py). `Scores` holds them all.
 """
 
 import json
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from dialmark.data.samples import Kind
-from dialmark.scoring import records
-from dialmark.scoring.boards import Board
+from dialmark.data.samples import Dataset, Kind, Sample
+from dialmark.errors import InputError
+from dialmark.scoring import baselines, names, records
 from dialmark.scoring.columns import find_column
-from dialmark.scoring.entries import Entry
-from dialmark.scoring.rows import Row
-from dialmark.scoring.rules import Rules
+from dialmark.scoring.comparison import Comparison
+from dialmark.scoring.judge import Judged, judge_result
+from dialmark.scoring.leaderboard import Leaderboard
+from dialmark.scoring.rows import Role, Row, Usage
+from dialmark.scoring.rules import DEFAULT_RULES, Rules
+from dialmark.scoring.tally import Roster, Tally
+from dialmark.store.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd
 
+KINDS: tuple[Kind, ...] = ("continuous", "discrete")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Scores:
-    entries: tuple[Entry, ...]  # the models that were asked
-    references: tuple[Entry, ...]  # best constants and ensembles
-    boards: tuple[Board, ...]
+    """The leaderboards of some results, which it also gives as JSON and as pandas frames."""
+
+    # For each result, its row for each of KINDS.
+    model_rows: tuple[tuple[Row, ...], ...]  # the results that were asked for, in their order
+    reference_rows: tuple[tuple[Row, ...], ...]  # ensembles and best constants
+    boards: tuple[Leaderboard, ...]
     rules: Rules
     by: tuple[str, ...] = ()  # the breakdowns that were asked for
 
     @property
+    def entries(self) -> tuple[Row, ...]:
+        """One row of each result that was asked for, to read its label, setup and usage from."""
+        return tuple(rows[0] for rows in self.model_rows)
+
+    @property
+    def references(self) -> tuple[Row, ...]:
+        """The same for the ensembles and the best constants."""
+        return tuple(rows[0] for rows in self.reference_rows)
+
+    @property
     def complete(self) -> bool:
         """Whether every sample has a reply."""
-        return all(entry.complete for entry in self.entries)
+        return all(row.complete for row in self.entries)
 
-    def place(self, entry: Entry, kind: Kind) -> tuple[Board, Row] | None:
-        """The entry's table and row for one kind of instrument, if it has any such sample."""
+    def pair_up(self, a: str, b: str) -> list[tuple[Leaderboard, Comparison]]:
+        """Compare the two results that a user names, on each leaderboard that holds both."""
+        models = {row.label: row.setup.model for row in self.entries}
+        references = [row.label for row in self.references]
+        a, b = (names.find_label(name, models, references) for name in (a, b))
+        if a == b:
+            raise InputError(f"Both names mean {a!r}. {names.choices(models)}")
+        pairs = []
         for board in self.boards:
-            for row in (*board.rows, *board.references):
-                if row.entry is entry and board.kind == kind:
-                    return board, row
-        return None
+            rows = {row.label: row for row in (*board.rows, *board.references)}
+            if a in rows and b in rows and (pair := Comparison.of(rows[a], rows[b])).n:
+                pairs.append((board, pair))
+        if not pairs:
+            raise InputError(
+                f"{a!r} and {b!r} have no scored sample in common. "
+                "Run both on the same dataset, with the same --limit and --seed."
+            )
+        return pairs
+
+    def document(self) -> records.Record:
+        """Return the content of scores.json, before it is turned into JSON's types."""
+        boards, by = self.boards, self.by
+        return {
+            "results": [records.result_record(rows, boards, by) for rows in self.model_rows],
+            "references": [records.result_record(rows, boards, by) for rows in self.reference_rows],
+            "comparisons": records.comparison_records(boards),
+            "labels_to_recheck": records.recheck_records(boards),
+            "rules": asdict(self.rules),
+            "complete": self.complete,
+        }
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of scores.json."""
-        return json.loads(json.dumps(records.document(self), default=str))
+        """Return the content of scores.json."""
+        return json.loads(json.dumps(self.document(), default=str))
 
     def table(self, kind: Kind | None = None) -> "pd.DataFrame":
-        """A line for each row of each table: rank, every metric, the headline's interval, cost."""
+        """Return a line for each leaderboard row: rank, metrics, the headline's interval, cost."""
         return records.frame(
-            records.table_lines([b for b in self.boards if kind in (None, b.kind)])
+            records.table_records([b for b in self.boards if kind in (None, b.kind)])
         )
 
     def samples(self) -> "pd.DataFrame":
-        """A line for each judged sample, as in samples.csv."""
+        """Return a line for each judged sample, as in samples.csv."""
         import pandas as pd
 
-        return pd.DataFrame(records.sample_lines(self.entries), columns=records.SAMPLE_COLUMNS)
+        return pd.DataFrame(records.sample_records(self.model_rows), columns=records.SAMPLE_COLUMNS)
 
     def breakdown(self, column: str) -> "pd.DataFrame":
-        """The metrics for each value of a label column, with counts."""
+        """Return the metrics for each value of a label column, with counts."""
         column = find_column(column, [s for board in self.boards for s in board.dataset.samples])
-        return records.frame(records.breakdown_lines(self.boards, column))
+        return records.frame(records.breakdown_records(self.boards, column))
 
     def comparisons(self) -> "pd.DataFrame":
-        """The paired difference in the ranking metric between every two results."""
-        return records.frame(records.comparison_lines(self.boards))
+        """Return the paired difference in the ranking metric between every two results."""
+        return records.frame(records.comparison_records(self.boards))
 
     def recheck(self) -> "pd.DataFrame":
-        """The labels to check again."""
-        return records.frame(records.recheck_lines(self.boards))
+        """Return the labels to check again."""
+        return records.frame(records.recheck_records(self.boards))
 
     def __repr__(self) -> str:
         return self._overview().to_string(index=False, na_rep="")
@@ -84,3 +123,113 @@ class Scores:
     def _overview(self) -> "pd.DataFrame":
         wanted = ["dataset", "kind", "rank", "label", "n", "errors", "ranked_by", "headline"]
         return self.table().reindex(columns=[*wanted, "low", "high", "coverage"]).round(3)
+
+
+def score_results(
+    results: Sequence[Result], rules: Rules = DEFAULT_RULES, by: str | Sequence[str] = ()
+) -> Scores:
+    """Parse and judge every reply. `by` names label columns to break the results down by."""
+    datasets = {result.dataset.name: result.dataset for result in results}
+    samples = [sample for dataset in datasets.values() for sample in dataset.samples]
+    columns = [find_column(name, samples) for name in ([by] if isinstance(by, str) else by)]
+    models = [
+        (result, variant, list(judge_result(result, rules)))
+        for result, variant in zip(results, names.variants(results), strict=True)
+    ]
+
+    everyone: list[tuple[Role, Result, str, list[Judged]]] = [("model", *m) for m in models]
+    rosters = {}
+    for name, dataset in datasets.items():
+        asked: dict[str, Sample] = {}
+        for result, variant, judged in models:
+            if result.dataset.name != name:
+                continue
+            asked |= {j.sample.id: j.sample for j in judged}
+            if result.repeats > 1:
+                variant = names.ensemble_variant(variant, result.repeats)
+                merged = baselines.ensemble(judged, rules)
+                everyone.append(("ensemble", baselines.ensemble_result(result), variant, merged))
+        # A leaderboard has the samples that any of the models was asked about.
+        rosters[name], constant = _rosters_and_constant(asked.values(), rules)
+        if constant:
+            everyone.append(("constant", baselines.constant_result(dataset), "", constant))
+
+    public = names.public_variants([e[1] for e in everyone], [e[2] for e in everyone])
+    rows = tuple(
+        _rows(
+            result,
+            role,
+            judged,
+            rosters[result.dataset.name],
+            rules,
+            number=n,
+            variant=variant,
+            public_variant=public[n],
+        )
+        for n, (role, result, variant, judged) in enumerate(everyone)
+    )
+    boards = tuple(
+        Leaderboard.of([row for pair in rows for row in pair if row.roster is roster])
+        for name in datasets
+        for roster in rosters[name]
+        if roster.numbers
+    )
+    count = len(results)
+    return Scores(rows[:count], rows[count:], boards, rules, tuple(dict.fromkeys(columns)))
+
+
+def score_constant(dataset: Dataset, rules: Rules = DEFAULT_RULES) -> tuple[Row, ...]:
+    """Return the best constant's row for each kind of instrument that the dataset has."""
+    rosters, judged = _rosters_and_constant(dataset.samples, rules)
+    rows = _rows(baselines.constant_result(dataset), "constant", judged, rosters, rules)
+    return tuple(row for row in rows if row.judged)
+
+
+def _rosters_and_constant(
+    samples: Iterable[Sample], rules: Rules
+) -> tuple[list[Roster], list[Judged]]:
+    """Return a roster for each of KINDS, and the best constant's answers to all the samples."""
+    by_kind: dict[Kind, list[Sample]] = {kind: [] for kind in KINDS}
+    for sample in samples:
+        by_kind[sample.kind].append(sample)
+    rosters = [Roster.of(kind, by_kind[kind]) for kind in KINDS]
+    judged = []
+    for roster in rosters:
+        if roster.numbers:
+            judged += baselines.best_constant(by_kind[roster.kind], roster, rules)
+    return rosters, judged
+
+
+def _rows(
+    result: Result,
+    role: Role,
+    judged: Sequence[Judged],
+    rosters: Sequence[Roster],
+    rules: Rules,
+    number: int = 0,
+    variant: str = "",
+    public_variant: str = "",
+) -> tuple[Row, ...]:
+    """Return a result's row on each of the rosters."""
+    asks_type = result.setup.asks_type
+    if asks_type is None:  # the prompt isn't known, so go by the replies
+        asks_type = any(j.answer.type is not None for j in judged)
+    tallies = [
+        Tally.of([j for j in judged if j.sample.kind == roster.kind], roster, rules, asks_type)
+        for roster in rosters
+    ]
+    usage, complete = Usage.of(result.attempts), all(j.status != "error" for j in judged)
+    return tuple(
+        Row(
+            **vars(tally),
+            rules=rules,
+            result=result,
+            role=role,
+            number=number,
+            variant=variant,
+            public_variant=public_variant,
+            usage=usage,
+            complete=complete,
+        )
+        for tally in tallies
+    )

@@ -1,46 +1,49 @@
-"""The terms of some judged samples, ready to be summed, sliced and resampled."""
+"""The metrics and intervals of some judged samples, and of the parts that they split into."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from dialmark.data.samples import Kind, Sample
-from dialmark.scoring.judging import Judged
-from dialmark.scoring.metrics import FORMULAS, Array, Share, continuous_terms, discrete_terms
-from dialmark.scoring.resampling import Interval, percentile_interval, resampled_sums, wilson
-from dialmark.scoring.rules import Rules
+from dialmark.scoring.columns import column_values, natural_order
+from dialmark.scoring.judge import Judged
+from dialmark.scoring.metrics import FORMULAS, Share, continuous_terms, discrete_terms
+from dialmark.scoring.rules import Array, Rules
+from dialmark.scoring.statistics import Interval, percentile_interval, resampled_sums, wilson
 
 
 @dataclass(frozen=True)
 class Roster:
-    """The samples of one table, numbered so that their order in a file changes nothing."""
+    """The samples of one leaderboard, numbered so that their order in a file changes nothing."""
 
     kind: Kind
     numbers: Mapping[str, int]  # by sample id
     groups: Array  # by sample number
-    classes: tuple[str, ...]
-    headline: str  # the metric that ranks
+    classes: tuple[str, ...]  # every state, case-folded
+    headline: str  # the key of the metric that ranks
 
     @classmethod
-    def of(cls, samples: Iterable[Sample]) -> "Roster":
+    def of(cls, kind: Kind, samples: Iterable[Sample]) -> "Roster":
         ordered = sorted(samples, key=lambda sample: sample.id)
         keys = [(s.group is None, s.group or s.id) for s in ordered]
         group_numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
         states = {names[0] for sample in ordered for names in sample.states}
         states |= {sample.state for sample in ordered if sample.state is not None}
         return cls(
-            kind=ordered[0].kind,
+            kind=kind,
             numbers={sample.id: number for number, sample in enumerate(ordered)},
             groups=np.array([group_numbers[key] for key in keys]),
             classes=tuple(sorted({state.casefold() for state in states})),
-            headline=_ranking_metric(ordered),
+            headline=_ranking_metric(kind, ordered),
         )
 
 
-def _ranking_metric(samples: Sequence[Sample]) -> str:
-    if samples[0].kind == "discrete":
+def _ranking_metric(kind: Kind, samples: Sequence[Sample]) -> str:
+    if kind == "discrete":
         return "accuracy"
     if any(sample.span is not None and sample.value is not None for sample in samples):
         return "acc_eps"
@@ -56,15 +59,20 @@ def sum_by(labels: Array, rows: Array) -> Array:
     return np.add.reduceat(rows[order], starts, dtype=float)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tally:
-    roster: Roster
-    columns: Mapping[str, int | slice]
-    terms: Array  # a row for each judged sample
-    samples: Array  # each row's sample number
+    """Some judged samples with their terms (see metrics.py). The costly numbers are lazy."""
 
-    @classmethod
-    def of(cls, judged: Sequence[Judged], roster: Roster, rules: Rules, asks_type: bool) -> "Tally":
+    roster: Roster
+    judged: tuple[Judged, ...]  # errors included
+    columns: Mapping[str, int | slice]  # where each term is in `terms`
+    # These three have a row for each of `judged`.
+    terms: Array
+    numbers: Array  # its sample's number in the roster
+    scored: Array  # whether it enters the metrics
+
+    @staticmethod
+    def of(judged: Sequence[Judged], roster: Roster, rules: Rules, asks_type: bool) -> "Tally":
         if roster.kind == "discrete":
             terms = discrete_terms(judged, roster.classes, asks_type)
         else:
@@ -74,68 +82,130 @@ class Tally:
         for name, term in terms.items():
             columns[name] = width if term.ndim == 1 else slice(width, width + term.shape[1])
             width += 1 if term.ndim == 1 else term.shape[1]
-        samples = np.array([roster.numbers[j.sample.id] for j in judged])
-        return cls(roster, columns, np.column_stack(list(terms.values())), samples)
-
-    def where(self, rows: Array) -> "Tally":
-        return replace(self, terms=self.terms[rows], samples=self.samples[rows])
-
-    def term(self, name: str) -> Array:
-        return self.terms[:, self.columns[name]]
-
-    def count(self, name: str) -> int:
-        return int(self.term(name).sum())
+        numbers = np.array([roster.numbers[j.sample.id] for j in judged], dtype=int)
+        replied = np.array([j.status != "error" for j in judged], dtype=bool)
+        scored = replied | (rules.errors == "wrong")
+        stacked = np.column_stack(list(terms.values()))
+        return Tally(roster, tuple(judged), columns, stacked, numbers, scored)
 
     @property
-    def groups(self) -> Array:
-        return self.roster.groups[self.samples]
+    def kind(self) -> Kind:
+        return self.roster.kind
+
+    @property
+    def n(self) -> int:
+        """The number of scored samples, in which each repeat counts."""
+        return int(self.counted.sum())
+
+    @cached_property
+    def counted(self) -> Array:
+        """Whether each of `judged` counts in `n`. The rules may drop one that was scored."""
+        return self.scored & (self.terms[:, self.columns["n"]] > 0)
+
+    @cached_property
+    def errors(self) -> int:
+        return sum(judged.status == "error" for judged in self.judged)
+
+    @property
+    def groups(self) -> int:
+        """The number of independent groups that the intervals rest on."""
+        return len(set(self.roster.groups[self.numbers[self.scored]].tolist()))
+
+    def term(self, name: str) -> Array:
+        """Return one term of the scored samples."""
+        return self._only_scored(self.terms[:, self.columns[name]])
+
+    @cached_property
+    def headline_terms(self) -> Array:
+        """For each of `judged`: whether it passes the ranking metric, and whether that applies."""
+        formula = FORMULAS[self.kind][self.roster.headline]
+        assert isinstance(formula, Share)
+        names = formula.total, formula.count
+        return np.column_stack([self.terms[:, self.columns[name]] for name in names]).astype(float)
 
     @np.errstate(all="ignore")
     def evaluate(self, sums: Array, keys: Iterable[str] | None = None) -> dict[str, Array]:
-        """The metrics for one row of sums, or for a row per resample."""
-        formulas = FORMULAS[self.roster.kind]
+        """Return the metrics for one row of sums, or for a row per resample."""
+        formulas = FORMULAS[self.kind]
         named = {name: sums[..., column] for name, column in self.columns.items()}
         return {key: formulas[key](named) for key in keys or formulas}
 
+    @cached_property
     @np.errstate(all="ignore")
     def metrics(self) -> dict[str, float | None]:
-        values = self.evaluate(self.terms.sum(0, dtype=float))
+        """Every metric of this kind of instrument by its key, with None where it is undefined."""
+        values = self.evaluate(self._only_scored(self.terms).sum(0, dtype=float))
         return {key: float(v) if math.isfinite(v) else None for key, v in values.items()}
 
-    def intervals(self) -> dict[str, Interval]:
-        """A 95% interval for each metric that is defined."""
-        defined = [key for key, value in self.metrics().items() if value is not None]
-        if not defined:
-            return {}
-        by_group = sum_by(self.groups, self.terms)
-        intervals = {}
-        for key, values in self.evaluate(resampled_sums(by_group), defined).items():
-            formula = FORMULAS[self.roster.kind][key]
-            interval = percentile_interval(values) if len(by_group) > 1 else None
-            if isinstance(formula, Share):
-                terms = [by_group[:, self.columns[name]] for name in (formula.total, formula.count)]
-                interval = _honest(interval, np.column_stack(terms))
-            if interval is not None:
-                intervals[key] = interval
-        return intervals
+    @property
+    def headline(self) -> float | None:
+        """The value of the metric that ranks."""
+        return self.metrics[self.roster.headline]
 
-    def headline_interval(self) -> Interval | None:
-        """Much cheaper than `intervals`, for the cells of a breakdown."""
-        by_group = sum_by(self.groups, self.headline_terms())
+    @cached_property
+    def interval(self) -> Interval | None:
+        """The headline's 95% interval, which is much cheaper to compute than `intervals`."""
+        by_group = self._sums_by_group(self.headline_terms)
         if not by_group[:, 1].any():
             return None
         passed, counted = resampled_sums(by_group[by_group[:, 1] > 0]).T
-        return _honest(percentile_interval(passed / counted), by_group)
+        return _wilson_if_degenerate(percentile_interval(passed / counted), by_group)
 
-    def headline_terms(self) -> Array:
-        """Two columns: whether a sample passes the ranking metric, and whether it counts."""
-        formula = FORMULAS[self.roster.kind][self.roster.headline]
-        assert isinstance(formula, Share)
-        return np.column_stack([self.term(formula.total), self.term(formula.count)]).astype(float)
+    @cached_property
+    def intervals(self) -> dict[str, Interval]:
+        """The 95% interval of each metric that has one."""
+        defined = [key for key, value in self.metrics.items() if value is not None]
+        if not defined:
+            return {}
+        by_group = self._sums_by_group(self.terms)
+        intervals = {}
+        for key, values in self.evaluate(resampled_sums(by_group), defined).items():
+            formula = FORMULAS[self.kind][key]
+            interval = percentile_interval(values) if len(by_group) > 1 else None
+            if isinstance(formula, Share):
+                terms = [by_group[:, self.columns[name]] for name in (formula.total, formula.count)]
+                interval = _wilson_if_degenerate(interval, np.column_stack(terms))
+            if interval is not None:
+                intervals[key] = interval
+        return intervals | ({self.roster.headline: self.interval} if self.interval else {})
+
+    @property
+    def bounds(self) -> Interval | None:
+        """The headline if the samples that weren't scored were all wrong, and if all were right."""
+        passed, counted = self.headline_terms.sum(0)
+        if self.scored.all() or not counted:
+            return None
+        unscored = self.headline_terms[~self.scored, 1].sum()
+        return float(passed / counted), float((passed + unscored) / counted)
+
+    def breakdown(self, column: str) -> dict[str, "Tally"]:
+        """Split the samples by a column of the labels, such as "condition" or "unit"."""
+        parts = self.split(lambda judged: column_values(judged.sample, column))
+        return {value: parts[value] for value in natural_order(parts)}
+
+    def split(self, values_of: Callable[[Judged], Iterable[str]]) -> dict[str, "Tally"]:
+        """Return a tally for each value that the function gives for any of the samples."""
+        members = defaultdict(list)
+        for place, judged in enumerate(self.judged):
+            for value in values_of(judged):
+                members[value].append(place)
+        return {value: self._part(places) for value, places in members.items()}
+
+    def _part(self, places: list[int]) -> "Tally":
+        judged, at = tuple(self.judged[place] for place in places), np.array(places)
+        return Tally(
+            self.roster, judged, self.columns, self.terms[at], self.numbers[at], self.scored[at]
+        )
+
+    def _only_scored(self, values: Array) -> Array:
+        return values if self.scored.all() else values[self.scored]  # a copy can be large
+
+    def _sums_by_group(self, terms: Array) -> Array:
+        return sum_by(self.roster.groups[self.numbers[self.scored]], self._only_scored(terms))
 
 
-def _honest(interval: Interval | None, by_group: Array) -> Interval:
-    """Where every resample gives the same share, Wilson's interval with a trial for each group."""
+def _wilson_if_degenerate(interval: Interval | None, by_group: Array) -> Interval:
+    """Where every resample gives the same share, return Wilson's interval over the groups."""
     if interval is not None and interval[0] < interval[1]:
         return interval
     passed, counted = by_group.sum(0)

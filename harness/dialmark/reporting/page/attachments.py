@@ -1,22 +1,22 @@
 """Fits replies and photos, the bulk of the page, into the room that is left."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from io import BytesIO
 from itertools import islice
 from typing import Any
 
 from dialmark.reporting.page.embedding import block, data_url, pack
-from dialmark.reporting.page.names import listed
-from dialmark.reporting.page.privacy import public
-from dialmark.reporting.page.samples import Case, Shown, clipped
+from dialmark.reporting.page.samples import Case, Selection, clipped
+from dialmark.text import and_list, redact
 
 BUNDLE = 20  # samples whose replies are compressed together; data.js has the same number
 SMALLER_SIDE = 176
 _JPEG = b"\xff\xd8\xff"
 
 
-def attachments(shown: Shown, room: int, photos: bool) -> list[bytes]:
-    """Blocks for as many of the samples as fit, and one that says what was left out."""
+def attachments(shown: Selection, room: int, photos: bool) -> list[bytes]:
+    """Return blocks for as many of the samples as fit, and one that says what was left out."""
     found = enumerate(map(_thumbnail, shown.cases) if photos else ())
     jpegs = {number: jpeg for number, jpeg in found if jpeg}
     pictures = [_photo(number, jpeg) for number, jpeg in jpegs.items()]
@@ -36,7 +36,7 @@ def attachments(shown: Shown, room: int, photos: bool) -> list[bytes]:
     return [*bundles, *pictures, block("omissions", " ".join(said).encode())]
 
 
-def _left_out(shown: Shown, replied: int, pictured: int, thumbnails: int) -> Iterator[str]:
+def _left_out(shown: Selection, replied: int, pictured: int, thumbnails: int) -> Iterator[str]:
     cuts = []
     if len(shown.cases) < shown.total:
         cuts.append(f"only the {len(shown.cases):,} most telling of the {shown.total:,} samples")
@@ -45,7 +45,7 @@ def _left_out(shown: Shown, replied: int, pictured: int, thumbnails: int) -> Ite
     if pictured < thumbnails:
         cuts.append(f"photos for the {pictured:,} most telling samples only")
     if cuts:
-        yield f"To stay small, this page has {listed(cuts)}."
+        yield f"To stay small, this page has {and_list(cuts)}."
         yield "The scores count every sample, and the output folder keeps all of them."
 
 
@@ -60,21 +60,26 @@ def _while_they_fit(blocks: Iterable[bytes], room: int) -> list[bytes]:
 
 
 def _reply_blocks(cases: Sequence[Case]) -> Iterator[bytes]:
+    redacted = cache(redact)  # it scans the environment, and many answers share one error
     for number, start in enumerate(range(0, len(cases), BUNDLE)):
-        yield block(f"replies-{number}", pack(_bundle(cases[start : start + BUNDLE])))
+        yield block(f"replies-{number}", pack(_bundle(cases[start : start + BUNDLE], redacted)))
 
 
-def _bundle(cases: Sequence[Case]) -> dict[str, Any]:
-    """For each case, the calls behind each of its answers. A prompt is stored once."""
+def _bundle(cases: Sequence[Case], redacted: Callable[[str], str]) -> dict[str, Any]:
+    """Return for each case the calls behind each of its answers. A prompt is stored once."""
     prompts: dict[str, int] = {}
     attempts = [
         [
             {
-                "error": judged.attempt.error and clipped(public(judged.attempt.error)),
+                "error": judged.attempt.error and clipped(redacted(judged.attempt.error)),
                 "calls": [
                     (
-                        *(prompts.setdefault(call.prompt, len(prompts)), clipped(call.text)),
-                        *(call.stop, call.output_tokens, _short(call.seconds), _short(call.cost)),
+                        prompts.setdefault(call.prompt, len(prompts)),
+                        clipped(call.text),
+                        call.stop,
+                        call.output_tokens,
+                        _three_digits(call.seconds),
+                        _three_digits(call.cost),
                     )
                     for call in judged.attempt.calls
                 ],
@@ -86,16 +91,16 @@ def _bundle(cases: Sequence[Case]) -> dict[str, Any]:
     return {"prompts": [clipped(prompt) for prompt in prompts], "attempts": attempts}
 
 
-def _short(amount: float | None) -> float | None:
-    """Digits that the page won't show don't compress."""
+def _three_digits(amount: float | None) -> float | None:
+    """Drop the digits that the page won't show, since they don't compress."""
     return amount and float(f"{amount:.3g}")
 
 
 def _thumbnail(case: Case) -> bytes | None:
-    """From the first result that still has one: merged folders each bring their own."""
-    for entry, judged in case.answers:
+    """Return the first thumbnail that still exists. Merged folders each bring their own."""
+    for row, judged in case.answers:
         try:
-            jpeg = entry.result.thumbnails[judged.sample.id].read_bytes()
+            jpeg = row.result.thumbnails[judged.sample.id].read_bytes()
         except (KeyError, OSError):
             continue
         if jpeg.startswith(_JPEG):
@@ -104,7 +109,7 @@ def _thumbnail(case: Case) -> bytes | None:
 
 
 def _fit_photos(photos: dict[int, bytes], room: int) -> list[bytes]:
-    """Small versions of as many as fit, and then the most telling at full size again."""
+    """Shrink as many photos as fit, and then restore the most telling while there is room."""
     small = _while_they_fit((_smaller(number, jpeg) for number, jpeg in photos.items()), room)
     room -= sum(map(len, small))
     for place, (number, jpeg) in enumerate(islice(photos.items(), len(small))):

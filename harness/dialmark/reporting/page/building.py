@@ -1,17 +1,16 @@
 """Puts the parts of the page together."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dialmark.reporting.descriptions import describe
 from dialmark.reporting.page import embedding, figures, samples
+from dialmark.reporting.page.answer import card
 from dialmark.reporting.page.attachments import attachments
-from dialmark.reporting.page.filters import filters
-from dialmark.reporting.page.names import Names
+from dialmark.reporting.page.leaderboard import board_context, board_title
 from dialmark.reporting.page.provenance import provenance
-from dialmark.reporting.page.tables import table
-from dialmark.reporting.page.verdicts import verdict
+from dialmark.scoring.names import public_name, public_prompt
 from dialmark.scoring.scores import Scores
 from dialmark.store.files import write_atomically
 from dialmark.text import plural
@@ -21,18 +20,17 @@ MOST_BYTES = 24_000_000
 
 def write_page(scores: Scores, path: str | Path, photos: bool = True) -> None:
     """Write the leaderboard page. `photos=False` leaves the thumbnails out."""
-    names = Names(scores)
     shown = samples.choose(scores.boards)
     data = {
         **figures.vocabulary(),
-        "results": figures.results(names),
+        "results": figures.results(scores),
         "boards": [
-            {**figures.board_data(board, names), **samples.board_data(board, shown, names)}
-            for board in scores.boards
+            {"id": str(number), **figures.board_data(board), **samples.board_data(board, shown)}
+            for number, board in enumerate(scores.boards)
         ],
     }
     parts = [
-        _html(scores, names).encode(errors="replace"),
+        _html(scores).encode(errors="replace"),
         embedding.block("data", embedding.pack(data)),
         embedding.block("plotly", embedding.chart_library()),
     ]
@@ -40,7 +38,7 @@ def write_page(scores: Scores, path: str | Path, photos: bool = True) -> None:
     write_atomically(Path(path), b"".join([*parts, b"</body>\n</html>\n"]))
 
 
-def _html(scores: Scores, names: Names) -> str:
+def _html(scores: Scores) -> str:
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -48,15 +46,14 @@ def _html(scores: Scores, names: Names) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    metrics = describe(scores.rules)
     return templates.get_template("page.html").render(
         title=_title(scores),
-        subtitle=_subtitle(scores, names),
-        verdicts=[verdict(board, names, metrics[board.ranked_by]) for board in scores.boards],
-        filters=filters(scores, names),
+        subtitle=_subtitle(scores),
+        cards=[card(board, board_title(scores, board)) for board in scores.boards],
+        filters=list(_filters(scores)),
         several=len(scores.entries) > 1,
-        tables=[table(scores, board, names) for board in scores.boards],
-        provenance=provenance(scores, names),
+        boards=[board_context(scores, board, n) for n, board in enumerate(scores.boards)],
+        provenance=provenance(scores),
         styles=embedding.styles(),
         modules=embedding.modules(),
     )
@@ -68,9 +65,24 @@ def _title(scores: Scores) -> str:
     return f"Which model reads these {alone if len(kinds) == 1 else 'instruments'} best?"
 
 
-def _subtitle(scores: Scores, names: Names) -> str:
-    models = len({entry.model for entry in scores.entries})
-    where = names.datasets[0] if len(names.datasets) == 1 else f"{len(names.datasets)} datasets"
+def _subtitle(scores: Scores) -> str:
+    models = len({row.setup.model for row in scores.entries})
+    datasets = {row.dataset for row in scores.entries}
+    where = public_name(min(datasets)) if len(datasets) == 1 else f"{len(datasets)} datasets"
     latest = max((str(e.result.provenance.get("date", "")) for e in scores.entries), default="")
     what = f"{plural(len(scores.entries), 'result')} from {plural(models, 'model')} on {where}"
     return f"{what} · {latest[:10]}" if latest else what
+
+
+def _filters(scores: Scores) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+    """Yield the key, the name and the options of each filter that would make a difference."""
+    setups = [row.setup for row in scores.entries]
+    if len(prompts := sorted(set(map(public_prompt, setups)))) > 1:
+        options = [(prompt, prompt) for prompt in prompts if prompt]
+        yield "prompt", "Prompt", [("", "All prompts"), *options]
+    if len({setup.billed for setup in setups}) > 1:
+        options = [("local", "Local"), ("hosted", "Hosted")]
+        yield "where", "Local or hosted", [("", "Local and hosted"), *options]
+    if len({setup.trained for setup in setups}) > 1:
+        options = [("zero-shot", "Zero-shot"), ("trained", "Trained")]
+        yield "training", "Zero-shot or trained", [("", "Zero-shot and trained"), *options]

@@ -18,7 +18,7 @@ def styles() -> Markup:
 
 
 def modules() -> dict[str, str]:
-    """An import map, which lets the scripts import each other by name without a bundler."""
+    """Return an import map, which lets the scripts import each other by name without a bundler."""
     return {
         script.stem: data_url(
             "text/javascript", script.read_bytes() + f"//# sourceURL={script.name}".encode()
@@ -28,7 +28,7 @@ def modules() -> dict[str, str]:
 
 
 def chart_library() -> bytes:
-    """plotly.js, read from its Python package without the cost of importing that."""
+    """Read plotly.js from its Python package without the cost of importing that."""
     bundle = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     return Path(str(bundle)).read_bytes()
 
@@ -38,10 +38,10 @@ def data_url(media_type: str, content: bytes) -> str:
 
 
 def pack(value: Any) -> bytes:
-    """JSON, compressed and in base64: small, and no text in it can end its element."""
+    """Return compressed JSON in base64, so that no text in it can end its element."""
     return b64encode(gzip.compress(msgspec.json.encode(value), compresslevel=5, mtime=0))
 
 
 def block(name: str, content: bytes) -> bytes:
-    """An element that the browser neither shows nor runs. Never give it users' text unpacked."""
+    """Return an element that the browser neither shows nor runs. Users' text must be packed."""
     return b'<script type="text/plain" id="%b">%b</script>\n' % (name.encode(), content)

@@ -1,19 +1,19 @@
 """The numbers behind the charts, in the shape that the scripts draw from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-from dialmark.reporting.descriptions import CAUSES, STATUSES, describe, p_value
-from dialmark.reporting.page.costs import is_local
-from dialmark.reporting.page.names import Names
-from dialmark.scoring.boards import Board
+from dialmark.reporting.glossary import CAUSES, STATUSES, describe, p_value
 from dialmark.scoring.columns import MISSING, column_values
-from dialmark.scoring.comparing import ALPHA
-from dialmark.scoring.judging import Judged
+from dialmark.scoring.comparison import Comparison
+from dialmark.scoring.judge import Judged
+from dialmark.scoring.leaderboard import Leaderboard
+from dialmark.scoring.names import public_prompt
 from dialmark.scoring.rows import CONFIDENCE_BANDS, INVALID, TOP_BAND, Row
-from dialmark.scoring.slices import Slice
+from dialmark.scoring.scores import Scores
+from dialmark.scoring.tally import Tally
 
 Point = tuple[str, float, int]  # what some samples share, their score, and their number
 
@@ -24,7 +24,7 @@ _BANDS = dict(zip((*CONFIDENCE_BANDS, TOP_BAND), pairwise(_EDGES), strict=True))
 
 
 def outcome(judged: Judged) -> str:
-    """The status, with `ok` split into right and wrong."""
+    """Return the status, with `ok` split into right and wrong."""
     if judged.status != "ok":
         return judged.status
     return "right" if judged.correct else "wrong"
@@ -45,23 +45,24 @@ def vocabulary() -> dict[str, Any]:
     }
 
 
-def results(names: Names) -> list[dict[str, Any]]:
+def results(scores: Scores) -> list[dict[str, Any]]:
+    """Describe every result, in the order of `Row.number`."""
     return [
         {
-            "label": name.label,
-            "model": name.model,
-            "prompt": name.prompt,
-            "variant": name.variant,
-            "hosted": not is_local(entry.setup),
-            "trained": entry.setup.trained,
-            "repeats": entry.result.repeats,
-            "constant": entry.role == "constant",
+            "label": row.public_label,
+            "model": row.public_model,
+            "prompt": public_prompt(row.setup),
+            "variant": row.public_variant,
+            "hosted": row.setup.billed,
+            "trained": row.setup.trained,
+            "repeats": row.result.repeats,
+            "constant": row.role == "constant",
         }
-        for entry, name in names.of.items()
+        for row in (*scores.entries, *scores.references)
     ]
 
 
-def board_data(board: Board, names: Names) -> dict[str, Any]:
+def board_data(board: Leaderboard) -> dict[str, Any]:
     labelled = [judged.sample for judged in board.constant.judged]
     conditions = Counter(name for s in labelled for name in column_values(s, "condition"))
     states = Counter(s.state.casefold() for s in labelled if s.state is not None)
@@ -73,52 +74,52 @@ def board_data(board: Board, names: Names) -> dict[str, Any]:
     ]
     shown = [dict(counts.most_common(MOST_CATEGORIES)) for counts in (conditions, states)]
     return {
-        "id": names.board_id(board),
         "kind": board.kind,
-        "metric": describe(board.constant.rules)[board.ranked_by].title,
-        "entries": [_entry(board, row, names, *shown) for row in board.rows],
+        "metric": describe(board.rules)[board.ranked_by].title,
+        "rows": [_row_data(board, row, *shown) for row in board.rows],
         "constant_tolerance": list(board.constant.tolerance_curve.items()),
-        "pairs": list(_prompt_pairs(board, names)),
+        "pairs": list(_prompt_pairs(board)),
         "cut": " ".join(cut),
     }
 
 
-def _entry(
-    board: Board, row: Row, names: Names, conditions: Collection[str], states: Collection[str]
+def _row_data(
+    board: Leaderboard, row: Row, conditions: Collection[str], states: Collection[str]
 ) -> dict[str, Any]:
     return {
-        "result": names.of[row.entry].index,
-        "ranked": board.standing(row).rank is not None,
+        "result": row.number,
+        "ranked": row in board.ranks,
         "score": row.headline,
         "interval": row.interval,
-        "cost": row.entry.usage.cost_per_1000,
-        "latency": row.entry.usage.latency_p50,
+        "cost": row.usage.cost_per_1000,
+        "latency": row.usage.latency_p50,
         "attempts": len(row.judged),
         "outcomes": Counter(map(outcome, row.judged)),
         "causes": row.causes,
         "tolerance": list(row.tolerance_curve.items()),
-        "conditions": _points(p for p in row.breakdown("condition") if p.value in conditions),
+        "conditions": [p for p in _points(row.breakdown("condition")) if p[0] in conditions],
         "severities": _severities(row, conditions),
         "confidence": [(*_BANDS[band], score, n) for band, score, n in _points(row.by_confidence)],
         "confusion": _confusion(row, states),
     }
 
 
-def _points(slices: Iterable[Slice]) -> list[Point]:
-    return [(part.value, part.headline, part.n) for part in slices if part.headline is not None]
+def _points(parts: Mapping[str, Tally]) -> list[Point]:
+    return [(value, p.headline, p.n) for value, p in parts.items() if p.headline is not None]
 
 
 def _severities(row: Row, conditions: Collection[str]) -> list[tuple[str, list[Point]]]:
-    """For all conditions together (""), then for each: the score at each level of severity."""
-    levels = [level for level in row.breakdown(SEVERITY) if level.value != MISSING]
-    if len(levels) > MOST_CATEGORIES:  # a measurement rather than a grade
+    """Return the score at each severity, for all conditions together ("") and then for each."""
+    parts = {value: part for value, part in row.breakdown(SEVERITY).items() if value != MISSING}
+    if len(parts) > MOST_CATEGORIES:  # a measurement rather than a grade
         return []
-    undisturbed = _points(level for level in levels if level.value == "0")
-    curves = defaultdict(undisturbed.copy, {"": _points(levels)})
-    for level in levels:
-        for condition, score, n in _points(level.breakdown("condition")):
-            if level.value != "0" and condition in conditions:
-                curves[condition].append((level.value, score, n))
+    overall = _points(parts)
+    undisturbed = [point for point in overall if point[0] == "0"]
+    curves = defaultdict(undisturbed.copy, {"": overall})
+    for severity, part in parts.items():
+        for condition, score, n in _points(part.breakdown("condition")):
+            if severity != "0" and condition in conditions:
+                curves[condition].append((severity, score, n))
     return [(condition, curve) for condition, curve in curves.items() if len(curve) > 1]
 
 
@@ -135,20 +136,19 @@ def _confusion(row: Row, states: Collection[str]) -> dict[str, Any] | None:
     }
 
 
-def _prompt_pairs(board: Board, names: Names) -> Iterator[dict[str, Any]]:
-    """Each model's `htp` against its `cot`, where nothing else differs."""
-    rows = {(row.entry.model, row.entry.variant, row.entry.prompt): row for row in board.rows}
+def _prompt_pairs(board: Leaderboard) -> Iterator[dict[str, Any]]:
+    """Compare each model's `htp` with its `cot`, where nothing else differs."""
+    rows = {(row.setup.model, row.variant, row.setup.prompt): row for row in board.rows}
     for (model, variant, prompt), htp in rows.items():
         cot = rows.get((model, variant, "cot"))
-        if prompt == "htp" and cot and (gap := board.compare(htp, cot).headline):
-            name = names.of[htp.entry]
+        if prompt == "htp" and cot and (gap := Comparison.of(htp, cot).headline):
             yield {
-                "name": name.model + name.variant.removeprefix("htp"),
-                "htp": name.index,
-                "cot": names.of[cot.entry].index,
+                "name": htp.public_model + htp.public_variant.removeprefix("htp"),
+                "htp": htp.number,
+                "cot": cot.number,
                 "scores": (gap.a, gap.b),
                 "difference": gap.difference,
                 "interval": gap.interval,
                 "p": p_value(gap.p),
-                "clear": gap.p < ALPHA,
+                "clear": gap.clear,
             }

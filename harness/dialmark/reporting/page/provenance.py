@@ -1,14 +1,14 @@
 """What produced the results, without the author's folders and keys."""
 
 import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
-from dialmark.reporting.page.names import Names
-from dialmark.reporting.page.privacy import public, public_value
-from dialmark.scoring.entries import Entry
+from dialmark.scoring.names import public_name
+from dialmark.scoring.rows import Row
 from dialmark.scoring.scores import Scores
+from dialmark.text import HIDDEN, names_a_secret, redact
 
 _RUN = {
     "date": "Date",
@@ -18,52 +18,39 @@ _RUN = {
 }
 
 
-@dataclass(frozen=True)
-class Setup:
-    model: str
-    variant: str
-    facts: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Provenance:
-    commands: list[str]
-    shared: dict[str, str]  # what is the same for every result
-    setups: list[Setup]
-
-
-def provenance(scores: Scores, names: Names) -> Provenance:
-    facts = {entry: _facts(entry) for entry in scores.entries}
+def provenance(scores: Scores) -> dict[str, Any]:
+    """Return the commands, the facts that all results share, and each result's other facts."""
+    facts = {row: _facts(row) for row in scores.entries}
     shared = {
         name: values.pop()
         for name in ("Dataset", *_RUN.values())
-        if len(values := {own.get(name, "") for own in facts.values()}) == 1 and any(values)
+        if len(values := {found.get(name, "") for found in facts.values()}) == 1 and any(values)
     }
-    # Each backend adds its own libraries to the versions, so take those that all agree on.
-    versions = [entry.result.provenance.get("versions", {}).items() for entry in scores.entries]
-    if common := {k: v for own in versions for k, v in own if all((k, v) in o for o in versions)}:
-        shared.setdefault("Versions", public_value(common))
+    # Each backend adds its found libraries to the versions, so take those that all agree on.
+    versions = [row.result.provenance.get("versions", {}).items() for row in scores.entries]
+    if common := {
+        k: v for found in versions for k, v in found if all((k, v) in o for o in versions)
+    }:
+        shared.setdefault("Versions", setting_text(common))
     rules = scores.rules
     shared["Scoring rules"] = (
         f"{rules.name}: ε {100 * rules.eps:g}% of the span, θ {100 * rules.theta:g}% of the value, "
         f"gate {rules.gate}, units {rules.units}, errors {rules.errors}"
     )
     shared["Scored by"] = f"dialmark {version('dialmark')}"
-    commands = list(dict.fromkeys(own["Command"] for own in facts.values() if "Command" in own))
-    setups = []
-    for entry, own in facts.items():
-        name = names.of[entry]
-        where = "" if "Dataset" in shared else f" on {own['Dataset']}"
-        apart = {key: value for key, value in own.items() if shared.get(key) != value}
-        setups.append(Setup(name.model, name.variant + where, apart))
-    return Provenance(commands, shared, setups)
+    commands = list(dict.fromkeys(f["Command"] for f in facts.values() if "Command" in f))
+    results = []
+    for row, found in facts.items():
+        where = "" if "Dataset" in shared else f" on {found['Dataset']}"
+        others = {key: value for key, value in found.items() if shared.get(key) != value}
+        results.append((row.public_model, row.public_variant + where, others))
+    return {"commands": commands, "shared": shared, "results": results}
 
 
-def _facts(entry: Entry) -> dict[str, str]:
-    setup, usage, run = entry.setup, entry.usage, entry.result.provenance
+def _facts(row: Row) -> dict[str, str]:
+    setup, usage, run = row.setup, row.usage, row.result.provenance
     tokens = usage.input_tokens is not None and usage.output_tokens is not None
     facts: dict[str, Any] = {
-        "Dataset": entry.dataset,
         "Backend": setup.backend,
         "Model id": setup.model_id,
         "Revision": setup.revision,
@@ -75,17 +62,30 @@ def _facts(entry: Entry) -> dict[str, str]:
         "Hints": setup.hints,
         "Constrained replies": setup.constrain and "yes",
         "Longest side": setup.max_side and f"{setup.max_side} px",
-        "Repeats": entry.result.repeats,
+        "Repeats": row.result.repeats,
         "Tokens": tokens and f"{usage.input_tokens:,} in, {usage.output_tokens:,} out",
         **{name: run.get(key) for key, name in _RUN.items()},
     }
-    shown = {name: public_value(value) for name, value in facts.items() if value}
+    shown = {"Dataset": public_name(row.dataset)}
+    shown |= {name: setting_text(value) for name, value in facts.items() if value}
     return shown | ({"Command": _command(run["command"])} if run.get("command") else {})
 
 
 def _command(command: str) -> str:
-    """Word by word, so that a quoted path with spaces is cut like any other."""
+    """Redact word by word, so that a quoted path with spaces is cut like any other."""
     try:
-        return shlex.join(public(word) for word in shlex.split(command))
+        return shlex.join(redact(word) for word in shlex.split(command))
     except ValueError:  # not a shell's command line
-        return public(command)
+        return redact(command)
+
+
+def setting_text(value: Any, name: str = "") -> str:
+    """Return a setting, or a nest of them, as one line without folders and secrets."""
+    if names_a_secret(name):
+        return HIDDEN
+    if isinstance(value, Mapping):
+        pairs = ", ".join(f"{key} {setting_text(item, str(key))}" for key, item in value.items())
+        return f"({pairs})" if name else pairs
+    if isinstance(value, list | tuple):
+        return ", ".join(setting_text(item, name) for item in value)
+    return redact(str(value))

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 from dialmark.data.samples import Sample
 from dialmark.reporting.page.figures import SEVERITY, outcome
-from dialmark.reporting.page.names import Names, listed
-from dialmark.reporting.page.privacy import public
-from dialmark.scoring.boards import Board
 from dialmark.scoring.columns import column_values
 from dialmark.scoring.diagnosis import Recheck
-from dialmark.scoring.entries import Entry
-from dialmark.scoring.judging import Judged
+from dialmark.scoring.judge import Judged
+from dialmark.scoring.leaderboard import Leaderboard
+from dialmark.scoring.names import public_name
+from dialmark.scoring.rows import Row
+from dialmark.text import and_list
 
 # Past these a browser no longer filters as fast as one types.
 MOST_SAMPLES = 10_000
@@ -28,8 +28,8 @@ Item = TypeVar("Item")
 class Case:
     """One sample with every attempt at it, the best result's first."""
 
-    board: Board
-    answers: Sequence[tuple[Entry, Judged]]
+    board: Leaderboard
+    answers: Sequence[tuple[Row, Judged]]
 
     @property
     def sample(self) -> Sample:
@@ -37,12 +37,14 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Shown:
+class Selection:
+    """The samples that the page has room to list."""
+
     cases: Sequence[Case]  # a case's place here is its number, which finds its photo and replies
     total: int  # how many there were to choose from
 
 
-def choose(boards: Sequence[Board]) -> Shown:
+def choose(boards: Sequence[Leaderboard]) -> Selection:
     by_board = [_most_telling_first(board) for board in boards]
     cases, answers = [], 0
     for case in islice(_in_turn(by_board), MOST_SAMPLES):
@@ -50,18 +52,18 @@ def choose(boards: Sequence[Board]) -> Shown:
         if answers > MOST_ANSWERS:
             break
         cases.append(case)
-    return Shown(cases, sum(map(len, by_board)))
+    return Selection(cases, sum(map(len, by_board)))
 
 
-def _most_telling_first(board: Board) -> list[Case]:
-    """Doubtful labels, and then each way that the best result fares under each condition in turn.
+def _most_telling_first(board: Leaderboard) -> list[Case]:
+    """Put doubtful labels first, then take turns among the best result's outcomes and conditions.
 
     So a page with room for only some of the samples still has every kind of failure.
     """
     answers = defaultdict(list)
     for row in board.rows:
         for judged in row.judged:
-            answers[judged.sample.id].append((row.entry, judged))
+            answers[judged.sample.id].append((row, judged))
     doubted = [Case(board, answers.pop(doubt.sample.id)) for doubt in board.recheck]
     kinds = defaultdict(list)
     for attempts in answers.values():
@@ -71,13 +73,13 @@ def _most_telling_first(board: Board) -> list[Case]:
 
 
 def _in_turn(groups: Iterable[Sequence[Item]]) -> Iterator[Item]:
-    """The first of each group, then the second of each, and so on."""
+    """Yield the first of each group, then the second of each, and so on."""
     placed = chain.from_iterable(enumerate(group) for group in groups)
     return (item for _, item in sorted(placed, key=lambda pair: pair[0]))
 
 
-def board_data(board: Board, shown: Shown, names: Names) -> dict[str, Any]:
-    labels = {row.label: names.of[row.entry].label for row in board.rows}
+def board_data(board: Leaderboard, shown: Selection) -> dict[str, Any]:
+    labels = {row.label: row.public_label for row in board.rows}
     doubts = {doubt.sample.id: _doubt(doubt, labels) for doubt in board.recheck}
     cases = [(number, case) for number, case in enumerate(shown.cases) if case.board is board]
     return {
@@ -86,7 +88,7 @@ def board_data(board: Board, shown: Shown, names: Names) -> dict[str, Any]:
                 "number": number,
                 **_label(case.sample, number),
                 "recheck": doubts.get(case.sample.id),
-                "answers": [_answer(names.of[entry].index, j) for entry, j in case.answers],
+                "answers": [_answer(row.number, j) for row, j in case.answers],
             }
             for number, case in cases
         ],
@@ -95,7 +97,7 @@ def board_data(board: Board, shown: Shown, names: Names) -> dict[str, Any]:
 
 
 def _label(sample: Sample, number: int) -> dict[str, Any]:
-    name = public(sample.id)
+    name = public_name(sample.id)
     return {
         "id": name if name == sample.id else f"{name} ({number})",  # cut paths may look alike
         "value": sample.value,
@@ -112,23 +114,30 @@ def _label(sample: Sample, number: int) -> dict[str, Any]:
 
 
 def _answer(result: int, judged: Judged) -> tuple[Any, ...]:
-    """In the order that data.js names them. A row is a third of the size of an object."""
+    """Return the fields in the order of data.js. An array is a third of an object's size."""
     error = None if judged.span_error is None else round(abs(judged.span_error), 5)
     value, unit = judged.answer.value, judged.answer.unit
     written = None if value in (None, judged.value) else f"{value:g} {unit or ''}"[:40].strip()
     return (
-        *(result, judged.attempt.repeat, outcome(judged), judged.value, judged.state),
-        *(error, judged.cause, judged.confidence, written),
+        result,
+        judged.attempt.repeat,
+        outcome(judged),
+        judged.value,
+        judged.state,
+        error,
+        judged.cause,
+        judged.confidence,
+        written,
     )
 
 
 def _doubt(doubt: Recheck, labels: dict[str, str]) -> str:
     answer = doubt.state or f"{doubt.value:g} {doubt.sample.unit or ''}".strip()
-    return f"{listed([labels[label] for label in doubt.agreeing])} agree on {answer}."
+    return f"{and_list(labels[label] for label in doubt.agreeing)} agree on {answer}."
 
 
 def clipped(text: str) -> str:
-    """Long text loses its middle, since the answer is usually at one end."""
+    """Cut the middle out of long text, since the answer is usually at one end."""
     if (excess := len(text) - MOST_CHARACTERS) > 0:
         half = MOST_CHARACTERS // 2
         text = f"{text[:half]}\n[… {excess:,} characters left out …]\n{text[-half:]}"

@@ -52,21 +52,21 @@ function scaleEnds(sample) {
   return low < high ? [low, high] : [low - 1, high + 1];
 }
 
-function mark(answer, sample, entry, style) {
-  const tip = `${entry.label}: ${answerText(answer, sample)}`;
+function mark(answer, sample, row, style) {
+  const tip = `${row.label}: ${answerText(answer, sample)}`;
   return el(
     "span",
-    { class: entry.plain ? "mark plain" : "mark", style, "data-tip": tip },
-    swatch(entry),
+    { class: row.plain ? "mark plain" : "mark", style, "data-tip": tip },
+    swatch(row),
   );
 }
 
-function readingScale(sample, answers, entries, withEnds) {
+function readingScale(sample, answers, rows, withEnds) {
   const ends = scaleEnds(sample);
   const left = (value) => `left: ${percent(position(value, ends, 0.04))}`;
   const marks = answers
     .filter((answer) => answer.value !== null)
-    .map((answer) => mark(answer, sample, entries.get(answer.result), left(answer.value)));
+    .map((answer) => mark(answer, sample, rows.get(answer.result), left(answer.value)));
   return el(
     "div",
     { class: "scale" },
@@ -85,11 +85,11 @@ function readingScale(sample, answers, entries, withEnds) {
   );
 }
 
-function stateScale(sample, answers, entries) {
+function stateScale(sample, answers, rows) {
   const stop = (state) => {
     const marks = answers
       .filter((answer) => answer.state?.toLowerCase() === state.toLowerCase())
-      .map((answer) => mark(answer, sample, entries.get(answer.result)));
+      .map((answer) => mark(answer, sample, rows.get(answer.result)));
     return el(
       "div",
       { class: state === sample.state ? "true" : "" },
@@ -100,7 +100,7 @@ function stateScale(sample, answers, entries) {
   return el("div", { class: "states" }, sample.states.map(stop));
 }
 
-/** The label and the given answers on one small scale. `entries` maps a result to its entry. */
-export function scale(sample, answers, entries, { withEnds = true } = {}) {
-  return (sample.state === null ? readingScale : stateScale)(sample, answers, entries, withEnds);
+/** The label and the given answers on one small scale. `rows` maps a result to its row. */
+export function scale(sample, answers, rows, { withEnds = true } = {}) {
+  return (sample.state === null ? readingScale : stateScale)(sample, answers, rows, withEnds);
 }

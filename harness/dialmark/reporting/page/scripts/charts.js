@@ -5,19 +5,19 @@ import { byName, count, percent, reading, spaced, swatch } from "format";
 import { DASHED, SHARE, asText, axis, legend, plot, shareAxis, trace } from "plot";
 import { fragment, view } from "view";
 
-export const samplesLink = (board, entry, filters) =>
-  fragment("samples", { board: board.id, result: entry.label, ...filters });
+export const samplesLink = (board, row, filters) =>
+  fragment("samples", { board: board.id, result: row.label, ...filters });
 
-/** One line per entry, the best drawn last so that it lies on top. */
-function lines(entries, pointsOf, markerSize = (point) => point.size ?? 7) {
-  return entries.toReversed().map((entry) => {
-    const points = pointsOf(entry);
+/** One line per row, the best drawn last so that it lies on top. */
+function lines(rows, pointsOf, markerSize = (point) => point.size ?? 7) {
+  return rows.toReversed().map((row) => {
+    const points = pointsOf(row);
     return trace(points, {
-      mode: entry.plain && points.length > 1 ? "lines" : "lines+markers",
-      opacity: entry.plain ? 0.3 : 1,
-      line: { color: entry.colour, width: entry.plain ? 1 : 2 },
+      mode: row.plain && points.length > 1 ? "lines" : "lines+markers",
+      opacity: row.plain ? 0.3 : 1,
+      line: { color: row.colour, width: row.plain ? 1 : 2 },
       marker: {
-        symbol: entry.symbol,
+        symbol: row.symbol,
         size: points.map(markerSize),
         opacity: 1,
         line: { width: 0 },
@@ -28,17 +28,17 @@ function lines(entries, pointsOf, markerSize = (point) => point.size ?? 7) {
 
 const heights = (traces) => traces.flatMap((drawn) => drawn.y);
 
-export function tolerance(figure, board, entries) {
-  const curves = entries.filter((entry) => entry.tolerance.length);
+export function tolerance(figure, board, rows) {
+  const curves = rows.filter((row) => row.tolerance.length);
   if (!curves.length) return false;
   const traces = lines(
     curves,
-    (entry) =>
-      entry.tolerance.map(([x, y]) => ({
+    (row) =>
+      row.tolerance.map(([x, y]) => ({
         x,
         y,
-        hover: [entry.label, `${percent(y)} within ${percent(x, 2)} of the span`],
-        link: samplesLink(board, entry, { order: "largest" }),
+        hover: [row.label, `${percent(y)} within ${percent(x, 2)} of the span`],
+        link: samplesLink(board, row, { order: "largest" }),
       })),
     ({ x }) => (Math.round(x * 1e4) % 200 === 100 ? 7 : 0), // a marker at 1%, 3%, ...
   );
@@ -55,8 +55,8 @@ export function tolerance(figure, board, entries) {
   plot(figure, traces, layout, legend(curves, constant.length && "best constant"));
 }
 
-export function severity(figure, board, entries) {
-  const graded = [...new Set(entries.flatMap((entry) => [...entry.severities.keys()]))].sort();
+export function severity(figure, board, rows) {
+  const graded = [...new Set(rows.flatMap((row) => [...row.severities.keys()]))].sort();
   if (!graded.length) return false;
   const select = one("select", figure);
   setOptions(
@@ -65,13 +65,13 @@ export function severity(figure, board, entries) {
     view.disturbance,
   );
   const condition = select.value;
-  const curves = entries.filter((entry) => entry.severities.has(condition));
-  const traces = lines(curves, (entry) =>
-    entry.severities.get(condition).map(([level, y, n]) => ({
+  const curves = rows.filter((row) => row.severities.has(condition));
+  const traces = lines(curves, (row) =>
+    row.severities.get(condition).map(([level, y, n]) => ({
       x: asText(level),
       y,
-      hover: [entry.label, `${percent(y)} of ${count(n, "sample")} at severity ${level}`],
-      link: samplesLink(board, entry, {
+      hover: [row.label, `${percent(y)} of ${count(n, "sample")} at severity ${level}`],
+      link: samplesLink(board, row, {
         condition: level === "0" ? null : condition,
         severity: level,
       }),
@@ -85,20 +85,20 @@ export function severity(figure, board, entries) {
   plot(figure, traces, layout, legend(curves));
 }
 
-export function confidence(figure, board, entries) {
-  const curves = entries.filter((entry) => entry.confidence.length);
+export function confidence(figure, board, rows) {
+  const curves = rows.filter((row) => row.confidence.length);
   if (!curves.length) return false;
-  const traces = lines(curves, (entry) =>
-    entry.confidence.map(([low, high, y, n]) => ({
+  const traces = lines(curves, (row) =>
+    row.confidence.map(([low, high, y, n]) => ({
       x: (low + high) / 2,
-      size: 4 + 12 * Math.sqrt(n / entry.attempts),
+      size: 4 + 12 * Math.sqrt(n / row.attempts),
       y,
       hover: [
-        entry.label,
+        row.label,
         `${percent(y)} of ${count(n, "sample")}`,
         `stating ${percent(low, 0)} to ${percent(high, 0)}`,
       ],
-      link: samplesLink(board, entry, { confidence: `${low}-${high}` }),
+      link: samplesLink(board, row, { confidence: `${low}-${high}` }),
     })),
   );
   const layout = {
@@ -117,15 +117,15 @@ const diagonal = () =>
     { mode: "lines", line: DASHED },
   );
 
-/** The entry that a figure of one result shows, chosen in the figure's own select. */
-export function focused(figure, entries) {
+/** The row that a figure of one result shows, chosen in the figure's own select. */
+export function focused(figure, rows) {
   const select = one("select", figure);
   setOptions(
     select,
-    entries.map((entry) => [entry.label, entry.label]),
+    rows.map((row) => [row.label, row.label]),
     view.focus,
   );
-  return entries[select.selectedIndex];
+  return rows[select.selectedIndex];
 }
 
 /** Where a value lies on a sample's scale, from 0 to 1; one far off it is held near the edge. */
@@ -133,16 +133,16 @@ export function position(value, [low, high], margin) {
   return Math.min(1 + margin, Math.max(-margin, (value - low) / (high - low)));
 }
 
-export function predicted(figure, board, entries) {
+export function predicted(figure, board, rows) {
   if (board.kind !== "continuous") return false;
-  const entry = focused(figure, entries);
+  const row = focused(figure, rows);
   const scaled = board.samples.some((sample) => sample.range);
   const place = (value, sample) => (scaled ? position(value, sample.range, 0.1) : value);
   const points = board.samples
     .filter((sample) => sample.value !== null && (sample.range || !scaled))
     .flatMap((sample) =>
       sample.answers
-        .filter((answer) => answer.result === entry.result && answer.value !== null)
+        .filter((answer) => answer.result === row.result && answer.value !== null)
         .map(({ value, outcome }) => ({
           x: place(sample.value, sample),
           y: place(value, sample),

@@ -13,9 +13,9 @@ async function unpack(id) {
 export const { results, boards, outcomes, causes } = await unpack("data");
 
 for (const board of boards) {
-  for (const entry of board.entries) {
-    entry.conditions = new Map(entry.conditions.map(([name, score, n]) => [name, { score, n }]));
-    entry.severities = new Map(entry.severities);
+  for (const row of board.rows) {
+    row.conditions = new Map(row.conditions.map(([name, score, n]) => [name, { score, n }]));
+    row.severities = new Map(row.severities);
   }
   for (const sample of board.samples) {
     sample.answers = sample.answers.map(
@@ -55,21 +55,21 @@ export function isShown({ model, prompt, hosted, trained, constant }) {
   );
 }
 
-/** A board's entries that pass the filters, best first, each with its result and its look. */
-export function shownEntries(board) {
+/** A board's rows that pass the filters, best first, each with its result and its look. */
+export function shownRows(board) {
   // While the looks go round, a result keeps its own in every view. After that the best get them.
   const few = competitors.length <= LOOKS.length;
-  return board.entries
-    .map((entry) => ({ ...results[entry.result], ...entry }))
+  return board.rows
+    .map((row) => ({ ...results[row.result], ...row }))
     .filter(isShown)
-    .map((entry, place) => ({
-      ...entry,
-      ...(LOOKS[few ? competitors.indexOf(entry.result) : place] ?? PLAIN),
+    .map((row, place) => ({
+      ...row,
+      ...(LOOKS[few ? competitors.indexOf(row.result) : place] ?? PLAIN),
     }));
 }
 
 const competitors = [
-  ...new Set(boards.flatMap((board) => board.entries.map((entry) => entry.result))),
+  ...new Set(boards.flatMap((board) => board.rows.map((row) => row.result))),
 ];
 
 // Okabe and Ito's colours and two of Tol's. Colour never tells results apart alone.

@@ -1,7 +1,7 @@
 // One sample in full: every answer, and the prompts and replies behind it.
 
 import { answerText, causeTag, conditionsText, labelText, outcomeTag, photo, scale } from "answers";
-import { currentBoard, repliesOf, results, shownEntries } from "data";
+import { currentBoard, repliesOf, results, shownRows } from "data";
 import { el, fill, one } from "dom";
 import { dollars, percent, reading, resultName, seconds, swatch } from "format";
 import { selectSamples } from "selection";
@@ -52,8 +52,8 @@ function exchange(attempt) {
   return [attempt.calls.map(step), attempt.error && el("pre", {}, attempt.error)];
 }
 
-function answerRow(sample, answer, attempt, entries) {
-  const entry = entries.get(answer.result);
+function answerDetails(sample, answer, attempt, rows) {
+  const row = rows.get(answer.result);
   const repeat =
     results[answer.result].repeats > 1 &&
     el("span", { class: "note" }, `repeat ${answer.repeat + 1}`);
@@ -67,14 +67,14 @@ function answerRow(sample, answer, attempt, entries) {
     "details",
     {
       class: "answer",
-      open: entries.size === 1 || [view.result, view.versus].includes(entry.label),
+      open: rows.size === 1 || [view.result, view.versus].includes(row.label),
     },
     el(
       "summary",
       {},
-      el("span", { class: "who" }, swatch(entry), resultName(answer.result), repeat),
+      el("span", { class: "who" }, swatch(row), resultName(answer.result), repeat),
       el("span", { class: "said" }, answerText(answer, sample)),
-      sample.state === null ? scale(sample, [answer], entries, { withEnds: false }) : el("span"),
+      sample.state === null ? scale(sample, [answer], rows, { withEnds: false }) : el("span"),
       el("span", { class: "row" }, outcomeTag(answer), causeTag(answer)),
     ),
     el(
@@ -92,18 +92,19 @@ async function drawDialog() {
   const sample = board.samples.find(({ id }) => id === view.sample);
   if (!sample) return dialog.close();
   const attempts = await repliesOf(sample);
-  if (sample.id !== view.sample) return; // the reader has moved on meanwhile
+  if (sample.id !== view.sample) return; // the user has moved on meanwhile
 
-  const shown = shownEntries(board);
-  const entries = new Map(shown.map((entry) => [entry.result, entry]));
-  const answers = sample.answers.filter((answer) => entries.has(answer.result));
-  const rows = answers.map((answer) =>
-    answerRow(sample, answer, attempts?.[sample.answers.indexOf(answer)], entries),
+  const shown = shownRows(board);
+  const rows = new Map(shown.map((row) => [row.result, row]));
+  const answers = sample.answers.filter((answer) => rows.has(answer.result));
+  const details = answers.map((answer) =>
+    answerDetails(sample, answer, attempts?.[sample.answers.indexOf(answer)], rows),
   );
-  const about = el("div", { class: "stack" }, facts(sample), scale(sample, answers, entries));
+  const about = el("div", { class: "stack" }, facts(sample), scale(sample, answers, rows));
   const hint = el("p", { class: "note hint" }, "Open an answer for its prompts and replies.");
   one("h3", dialog).textContent = sample.id;
-  fill(one(".body", dialog), el("div", { class: "overview" }, photo(sample), about), hint, rows);
+  const overview = el("div", { class: "overview" }, photo(sample), about);
+  fill(one(".body", dialog), overview, hint, details);
 
   const ids = selectSamples(board, shown).map((match) => match.sample.id);
   for (const [button, move] of [

@@ -1,7 +1,7 @@
 // Draws each figure for the current view, and leaves out those with nothing to show.
 
 import * as charts from "charts";
-import { RESULT_FILTERS, currentBoard, shownEntries } from "data";
+import { RESULT_FILTERS, currentBoard, shownRows } from "data";
 import { all, one } from "dom";
 import { count } from "format";
 import * as grids from "grids";
@@ -12,8 +12,8 @@ const FIGURES = { ...charts, ...grids, ...tradeoffs };
 
 function drawFigures() {
   const board = currentBoard();
-  const entries = shownEntries(board);
-  const hidden = board.entries.length - entries.length;
+  const rows = shownRows(board);
+  const hidden = board.rows.length - rows.length;
   one("#charts-note").textContent =
     `The score is ${board.metric}. A click on a point or a cell shows the samples behind it.` +
     (hidden ? ` The leaderboard's filters hide ${count(hidden, "result")}.` : "");
@@ -21,7 +21,7 @@ function drawFigures() {
   const figures = all("[data-figure]");
   for (const figure of figures) {
     figure.hidden =
-      !entries.length || FIGURES[figure.dataset.figure](figure, board, entries) === false;
+      !rows.length || FIGURES[figure.dataset.figure](figure, board, rows) === false;
   }
   const needs = figures
     .filter((figure) => figure.hidden && figure.dataset.needs)
@@ -29,7 +29,7 @@ function drawFigures() {
   const more = needs.length
     ? `More charts appear with ${new Intl.ListFormat("en").format(needs)}.`
     : "";
-  one("#undrawn").textContent = !entries.length
+  one("#undrawn").textContent = !rows.length
     ? "No result matches the filters."
     : `${board.cut} ${more}`.trim();
 }

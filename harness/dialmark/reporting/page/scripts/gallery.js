@@ -1,7 +1,7 @@
 // The samples section: its filters, and a page of cards.
 
 import { answerText, causeTag, conditionsText, labelText, outcomeTag, photo, scale } from "answers";
-import { RESULT_FILTERS, causes, currentBoard, outcomes, shownEntries } from "data";
+import { RESULT_FILTERS, causes, currentBoard, outcomes, shownRows } from "data";
 import { el, fill, one, setOptions } from "dom";
 import { count, spaced, swatch } from "format";
 import { legend } from "plot";
@@ -12,7 +12,7 @@ const PAGE_SIZE = 24;
 // Filters that only a click on a figure sets.
 const UNLISTED = ["severity", "label", "answer", "confidence"];
 
-function drawFilters(board, entries) {
+function drawFilters(board, rows) {
   const offer = (key, any, options) => {
     const select = one(`#samples [data-view="${key}"]`);
     setOptions(select, [["", any], ...options], view[key]);
@@ -20,7 +20,7 @@ function drawFilters(board, entries) {
   };
   const occurring = (terms, field) =>
     Object.entries(terms)
-      .filter(([key]) => board.entries.some((entry) => entry[field][key]))
+      .filter(([key]) => board.rows.some((row) => row[field][key]))
       .map(([key, term]) => [key, term.label]);
   const conditions = [...new Set(board.samples.flatMap((sample) => sample.conditions))].sort();
   const doubted = board.samples.filter((sample) => sample.recheck !== null).length;
@@ -28,7 +28,7 @@ function drawFilters(board, entries) {
   offer(
     "result",
     "All results",
-    entries.map((entry) => [entry.label, entry.label]),
+    rows.map((row) => [row.label, row.label]),
   );
   offer("status", "Any status", [
     ...occurring(outcomes, "outcomes"),
@@ -40,11 +40,11 @@ function drawFilters(board, entries) {
     conditions.length > 1 ? conditions.map((name) => [name, spaced(name)]) : [],
   );
   offer("cause", "Any cause", occurring(causes, "causes"));
-  const rivals = entries.filter((entry) => entries.length > 1 && entry.label !== view.result);
+  const rivals = rows.filter((row) => rows.length > 1 && row.label !== view.result);
   offer(
     "versus",
     "Disagrees with…",
-    rivals.map((entry) => [entry.label, `Disagrees with ${entry.label}`]),
+    rivals.map((row) => [row.label, `Disagrees with ${row.label}`]),
   );
   offer("recheck", "All labels", doubted ? [["yes", `Labels to check again (${doubted})`]] : []);
 
@@ -53,17 +53,17 @@ function drawFilters(board, entries) {
   one("#clear").hidden = !SAMPLE_FILTERS.some((key) => view[key]);
 }
 
-function card({ sample, answers: matched }, entries) {
-  const answers = sample.answers.filter((answer) => entries.has(answer.result));
-  const picked = view.result || entries.size === 1 ? [matched[0]] : [];
-  picked.push(answers.find((answer) => entries.get(answer.result).label === view.versus));
+function card({ sample, answers: matched }, rows) {
+  const answers = sample.answers.filter((answer) => rows.has(answer.result));
+  const picked = view.result || rows.size === 1 ? [matched[0]] : [];
+  picked.push(answers.find((answer) => rows.get(answer.result).label === view.versus));
   const verdicts = picked
     .filter(Boolean)
     .map((answer) =>
       el(
         "p",
         { class: "row" },
-        swatch(entries.get(answer.result)),
+        swatch(rows.get(answer.result)),
         answerText(answer, sample),
         causeTag(answer, "bad") || outcomeTag(answer),
       ),
@@ -88,7 +88,7 @@ function card({ sample, answers: matched }, entries) {
         el("strong", {}, labelText(sample)),
         answers.length > 1 && el("span", { class: "note" }, `${right} of ${scored} right`),
       ),
-      scale(sample, answers, entries),
+      scale(sample, answers, rows),
       verdicts,
       el("p", { class: "note brief" }, conditionsText(sample)),
       el("p", { class: "note brief id" }, sample.id),
@@ -98,13 +98,13 @@ function card({ sample, answers: matched }, entries) {
 
 function drawGallery() {
   const board = currentBoard();
-  const entries = shownEntries(board);
-  drawFilters(board, entries);
+  const rows = shownRows(board);
+  drawFilters(board, rows);
 
-  const matches = selectSamples(board, entries);
+  const matches = selectSamples(board, rows);
   const pages = Math.max(1, Math.ceil(matches.length / PAGE_SIZE));
   const page = Math.min(pages, Math.max(1, Number.parseInt(view.page) || 1));
-  const byResult = new Map(entries.map((entry) => [entry.result, entry]));
+  const byResult = new Map(rows.map((row) => [row.result, row]));
   const cards = matches
     .slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE)
     .map((match) => card(match, byResult));
@@ -115,7 +115,7 @@ function drawGallery() {
   fill(
     one("#samples .legend"),
     board.kind === "continuous" && el("li", {}, el("i", { class: "truth" }), "label"),
-    legend(entries),
+    legend(rows),
   );
   one("#matches").textContent = count(matches.length, "sample");
 

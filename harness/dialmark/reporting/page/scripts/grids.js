@@ -13,8 +13,8 @@ const header = (text, meaning) =>
     meaning ? el("span", { "data-tip": meaning, tabindex: 0 }, text) : text,
   );
 
-function drawGrid(figure, headers, rows) {
-  const body = rows.map(([name, ...cells]) =>
+function drawGrid(figure, headers, lines) {
+  const body = lines.map(([name, ...cells]) =>
     el("tr", {}, el("th", { scope: "row" }, name), cells),
   );
   fill(one("table", figure), el("thead", {}, el("tr", {}, headers)), el("tbody", {}, body));
@@ -29,18 +29,18 @@ const heatCell = (tone, heat, href, ...content) =>
 
 const blankCell = () => el("td", { class: "blank" }, "·");
 
-export function conditions(figure, board, entries) {
-  const names = [...new Set(entries.flatMap((entry) => [...entry.conditions.keys()]))];
+export function conditions(figure, board, rows) {
+  const names = [...new Set(rows.flatMap((row) => [...row.conditions.keys()]))];
   if (names.length < 2) return false;
   names.sort((a, b) => (b === "normal") - (a === "normal")); // the others are read against it
-  const scores = entries.flatMap((entry) =>
-    [...entry.conditions.values()].map(({ score }) => score),
+  const scores = rows.flatMap((row) =>
+    [...row.conditions.values()].map(({ score }) => score),
   );
   const top = scores.reduce((a, b) => Math.max(a, b), 0.1);
-  const cell = (entry, condition) => {
-    if (!entry.conditions.has(condition)) return blankCell();
-    const { score, n } = entry.conditions.get(condition);
-    const link = samplesLink(board, entry, { condition });
+  const cell = (row, condition) => {
+    if (!row.conditions.has(condition)) return blankCell();
+    const { score, n } = row.conditions.get(condition);
+    const link = samplesLink(board, row, { condition });
     return heatCell(
       "good",
       score / top,
@@ -52,15 +52,15 @@ export function conditions(figure, board, entries) {
   drawGrid(
     figure,
     [header("Result"), names.map((name) => header(spaced(name)))],
-    entries.map((entry) => [resultName(entry.result), names.map((name) => cell(entry, name))]),
+    rows.map((row) => [resultName(row.result), names.map((name) => cell(row, name))]),
   );
 }
 
-export function failures(figure, board, entries) {
+export function failures(figure, board, rows) {
   const columns = (field, filter, terms) =>
     Object.entries(terms)
       .filter(
-        ([key]) => !["right", "wrong"].includes(key) && entries.some((entry) => entry[field][key]),
+        ([key]) => !["right", "wrong"].includes(key) && rows.some((row) => row[field][key]),
       )
       .map(([key, term]) => ({ field, filter, key, ...term }));
   const groups = [
@@ -70,12 +70,12 @@ export function failures(figure, board, entries) {
   const shown = groups.flatMap(([, group]) => group);
   if (!shown.length) return false;
 
-  const cell = (entry, { field, filter, key }) => {
-    const n = entry[field][key];
+  const cell = (row, { field, filter, key }) => {
+    const n = row[field][key];
     if (!n) return blankCell();
-    const link = samplesLink(board, entry, { [filter]: key });
+    const link = samplesLink(board, row, { [filter]: key });
     // The root keeps a rare cause visible beside a common one.
-    return heatCell("bad", Math.sqrt(n / entry.attempts), link, n.toLocaleString("en"));
+    return heatCell("bad", Math.sqrt(n / row.attempts), link, n.toLocaleString("en"));
   };
   drawGrid(
     figure,
@@ -84,10 +84,10 @@ export function failures(figure, board, entries) {
       header("Samples"),
       shown.map(({ label, meaning }) => header(label, meaning)),
     ],
-    entries.map((entry) => [
-      resultName(entry.result),
-      el("td", { class: "muted" }, entry.attempts.toLocaleString("en")),
-      shown.map((column) => cell(entry, column)),
+    rows.map((row) => [
+      resultName(row.result),
+      el("td", { class: "muted" }, row.attempts.toLocaleString("en")),
+      shown.map((column) => cell(row, column)),
     ]),
   );
   const titles = groups.map(([title, group]) =>
@@ -96,29 +96,29 @@ export function failures(figure, board, entries) {
   one("thead", figure).prepend(el("tr", {}, el("td"), el("td"), titles));
 }
 
-export function confusion(figure, board, entries) {
+export function confusion(figure, board, rows) {
   if (board.kind !== "discrete") return false;
-  const entry = focused(figure, entries);
-  const { labels, answers, counts } = entry.confusion;
-  const row = (label, cells) => {
+  const row = focused(figure, rows);
+  const { labels, answers, counts } = row.confusion;
+  const line = (label, cells) => {
     const total = cells.reduce((a, b) => a + b, 0);
     return cells.map((n, column) => {
       if (!n) return blankCell();
       const answer = answers[column];
       const filters = answer === null ? { label, status: "invalid" } : { label, answer };
-      const link = samplesLink(board, entry, filters);
+      const link = samplesLink(board, row, filters);
       return heatCell(answer === label ? "good" : "bad", n / total, link, n.toLocaleString("en"));
     });
   };
   drawGrid(
     figure,
     [header("Label ↓  Answer →"), answers.map((answer) => header(answer ?? "invalid"))],
-    labels.map((label, index) => [label, row(label, counts[index])]),
+    labels.map((label, index) => [label, line(label, counts[index])]),
   );
 }
 
-export function prompts(figure, board, entries) {
-  const byResult = new Map(entries.map((entry) => [entry.result, entry]));
+export function prompts(figure, board, rows) {
+  const byResult = new Map(rows.map((row) => [row.result, row]));
   const pairs = board.pairs.filter(({ htp, cot }) => byResult.has(htp) && byResult.has(cot));
   if (!pairs.length) return false;
   const reach =
@@ -126,7 +126,7 @@ export function prompts(figure, board, entries) {
     Math.max(0.02, ...pairs.flatMap((pair) => (pair.interval ?? [pair.difference]).map(Math.abs)));
   const at = (difference) => percent(0.5 + difference / reach / 2);
 
-  const row = ({ name, htp, cot, scores, difference, interval, p, clear }) => {
+  const line = ({ name, htp, cot, scores, difference, interval, p, clear }) => {
     const [low, high] = interval ?? [difference, difference];
     const sides = [htp, cot].map((index) => byResult.get(index));
     const bar = el(
@@ -163,5 +163,5 @@ export function prompts(figure, board, entries) {
     header("HTP", "One structured call."),
     header("CoT", "Three calls in a chain."),
   ];
-  drawGrid(figure, headers, pairs.map(row));
+  drawGrid(figure, headers, pairs.map(line));
 }

@@ -43,12 +43,12 @@ export const trace = (points, style) => ({
   ...style,
 });
 
-export function legend(entries, ...others) {
-  const plain = entries.filter((entry) => entry.plain).length;
+export function legend(rows, ...others) {
+  const plain = rows.filter((row) => row.plain).length;
   return [
-    entries
-      .filter((entry) => !entry.plain)
-      .map((entry) => el("li", {}, swatch(entry), entry.label)),
+    rows
+      .filter((row) => !row.plain)
+      .map((row) => el("li", {}, swatch(row), row.label)),
     plain > 0 && el("li", {}, swatch(PLAIN), `${plain} more`),
     others.filter(Boolean).map((text) => el("li", {}, el("i", { class: "dash" }), text)),
   ];
@@ -81,7 +81,7 @@ function draw(canvas, traces, layout) {
     canvas.on("plotly_click", ({ points }) => points[0].customdata && follow(points[0].customdata));
 }
 
-// Charts are drawn one at a time after a pause, so that they never hold up a reader's typing.
+// Charts are drawn one at a time after a pause, so that they never hold up the user's typing.
 const PAUSE_MS = 150;
 const charts = new Map();
 const stale = new Set();

@@ -55,10 +55,10 @@ const ORDERS = new Map([
 ]);
 
 /** The matching samples, each with those of its answers that matched. */
-export function selectSamples(board, entries) {
-  const chosen = entries.find((entry) => entry.label === view.result);
-  const rival = entries.find((entry) => entry.label === view.versus);
-  const wanted = new Set((chosen ? [chosen] : entries).map((entry) => entry.result));
+export function selectSamples(board, rows) {
+  const chosen = rows.find((row) => row.label === view.result);
+  const rival = rows.find((row) => row.label === view.versus);
+  const wanted = new Set((chosen ? [chosen] : rows).map((row) => row.result));
 
   const matches = board.samples.filter(sampleMatches).flatMap((sample) => {
     const rivals = sample.answers.filter((answer) => answer.result === rival?.result);

@@ -1,4 +1,4 @@
-// Light or dark: the system's choice until the reader makes another.
+// Light or dark: the system's choice until the user makes another.
 
 import { one } from "dom";
 import { update, view, watch } from "view";

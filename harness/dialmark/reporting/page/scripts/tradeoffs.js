@@ -5,11 +5,11 @@ import { el } from "dom";
 import { dollars, percent, seconds } from "format";
 import { DASHED, axis, legend, plot, shareAxis, trace } from "plot";
 
-/** The entries that no other beats on both axes, from left to right. */
-function frontier(entries, key) {
+/** The rows that no other beats on both axes, from left to right. */
+function frontier(rows, key) {
   const leaders = [];
-  for (const entry of entries.toSorted((a, b) => a[key] - b[key] || b.score - a.score)) {
-    if (entry.ranked && entry.score > (leaders.at(-1)?.score ?? 0)) leaders.push(entry);
+  for (const row of rows.toSorted((a, b) => a[key] - b[key] || b.score - a.score)) {
+    if (row.ranked && row.score > (leaders.at(-1)?.score ?? 0)) leaders.push(row);
   }
   return leaders;
 }
@@ -24,24 +24,24 @@ function roundNumbers(left, right) {
   return powers.flatMap((power) => steps.map((step) => step * 10 ** power));
 }
 
-function tradeOff(figure, board, entries, key, title, format) {
-  const known = entries.filter((entry) => entry[key] > 0 && entry.score !== null);
+function tradeOff(figure, board, rows, key, title, format) {
+  const known = rows.filter((row) => row[key] > 0 && row.score !== null);
   if (!known.length) return false;
   const leaders = frontier(known, key);
-  const marks = known.toReversed().map((entry) => {
+  const marks = known.toReversed().map((row) => {
     const hover = [
-      entry.label,
-      `${board.metric} ${percent(entry.score)}`,
-      `${title} ${format(entry[key])}`,
+      row.label,
+      `${board.metric} ${percent(row.score)}`,
+      `${title} ${format(row[key])}`,
     ];
-    const { colour, symbol, score, interval } = entry;
+    const { colour, symbol, score, interval } = row;
     const [low, high] = interval ?? [score, score];
-    return trace([{ x: entry[key], y: score, hover, link: samplesLink(board, entry) }], {
+    return trace([{ x: row[key], y: score, hover, link: samplesLink(board, row) }], {
       mode: "markers",
       marker: {
         color: colour,
-        size: entry.plain ? 7 : 11,
-        symbol: entry.ranked ? symbol : `${symbol}-open`,
+        size: row.plain ? 7 : 11,
+        symbol: row.ranked ? symbol : `${symbol}-open`,
       },
       error_y: {
         array: [high - score],
@@ -53,9 +53,9 @@ function tradeOff(figure, board, entries, key, title, format) {
     });
   });
 
-  const places = known.map((entry) => Math.log10(entry[key]));
+  const places = known.map((row) => Math.log10(row[key]));
   const [left, right] = [Math.min(...places) - 0.3, Math.max(...places) + 0.3];
-  const corners = leaders.map((entry) => ({ x: entry[key], y: entry.score }));
+  const corners = leaders.map((row) => ({ x: row[key], y: row.score }));
   if (leaders.length) corners.push({ x: 10 ** right, y: leaders.at(-1).score });
   const edge = trace(corners, { mode: "lines", line: { ...DASHED, shape: "hv" } });
   const ticks = roundNumbers(left, right);
@@ -68,14 +68,14 @@ function tradeOff(figure, board, entries, key, title, format) {
     }),
     yaxis: shareAxis(
       board.metric,
-      known.map((entry) => entry.interval?.[1] ?? entry.score),
+      known.map((row) => row.interval?.[1] ?? row.score),
     ),
   };
   // Grey points on the frontier matter too much to go unnamed.
-  const named = leaders.some((entry) => entry.plain)
-    ? `: ${leaders.map((entry) => entry.label).join(" → ")}`
+  const named = leaders.some((row) => row.plain)
+    ? `: ${leaders.map((row) => row.label).join(" → ")}`
     : "";
-  const hollow = known.some((entry) => !entry.ranked) && el("li", {}, "hollow: unranked");
+  const hollow = known.some((row) => !row.ranked) && el("li", {}, "hollow: unranked");
   plot(figure, [edge, ...marks], layout, [
     legend(known, leaders.length && `frontier${named}`),
     hollow,

@@ -68,7 +68,7 @@ export function showSection() {
 
 export function follow(link) {
   const [to, changes] = parse(link);
-  // Opening one sample leaves the reader where they are.
+  // Opening one sample leaves the user where they are.
   if (changes.sample) return update(changes, { step: true });
   const fresh = Object.keys(changes).length ? cleared([...SAMPLE_FILTERS, "order", "page"]) : {};
   update({ ...fresh, ...changes }, { to, step: true });

@@ -1,4 +1,4 @@
-"""The rows that are no competitors: the best constant, and the ensemble of a result's repeats."""
+"""The references that don't compete: the best constant, and the ensemble of a result's repeats."""
 
 import statistics
 from collections import Counter, defaultdict
@@ -10,12 +10,10 @@ import numpy as np
 
 from dialmark.data.samples import Dataset, Sample
 from dialmark.scoring import units
-from dialmark.scoring.entries import Entry
-from dialmark.scoring.judging import Judged, judge
-from dialmark.scoring.metrics import Array
+from dialmark.scoring.judge import Judged, judge
 from dialmark.scoring.parsing import Answer
-from dialmark.scoring.resampling import SEED
-from dialmark.scoring.rules import SLACK, Rules
+from dialmark.scoring.rules import SLACK, Array, Rules
+from dialmark.scoring.statistics import SEED
 from dialmark.scoring.tally import Roster
 from dialmark.store.results import NO_PROMPT, Attempt, Result, Setup
 
@@ -23,23 +21,27 @@ FOLDS = 5
 Vote = TypeVar("Vote")
 
 
-def constant_entry(dataset: Dataset, judged: Iterable[Judged]) -> Entry:
+def constant_result(dataset: Dataset) -> Result:
+    """Return a result without attempts, to name the best constant."""
     setup = Setup("best constant", NO_PROMPT, asks_type=False)
-    return Entry(
-        Result(f"constant/{dataset.name}", setup, dataset, ()), tuple(judged), role="constant"
-    )
+    return Result(f"constant/{dataset.name}", setup, dataset, ())
+
+
+def ensemble_result(result: Result) -> Result:
+    """Return a result without attempts, to name the ensemble of another's repeats."""
+    return Result(f"ensemble/{result.id}", result.setup, result.dataset, ())
 
 
 def best_constant(samples: Sequence[Sample], roster: Roster, rules: Rules) -> list[Judged]:
-    """For each unit or set of states, the label that does best on the other folds."""
+    """For each unit or set of states, answer the label that does best on the other folds."""
     folds = _folds(samples, roster)
     families: dict[Hashable, list[list[Sample]]] = defaultdict(lambda: [[] for _ in range(FOLDS)])
     for sample in samples:
-        families[_family(sample, rules)][folds[roster.numbers[sample.id]]].append(sample)
+        families[_unit_or_states(sample, rules)][folds[roster.numbers[sample.id]]].append(sample)
 
     judged = []
     for family in families.values():
-        evidence = [_evidence(fold, roster, rules) for fold in family]
+        evidence = [_labels_and_accepted(fold, roster, rules) for fold in family]
         states = Counter(sample.state or "" for fold in family for sample in fold)
         for number, held_out in enumerate(family):
             if not held_out:
@@ -56,15 +58,18 @@ def best_constant(samples: Sequence[Sample], roster: Roster, rules: Rules) -> li
     return judged
 
 
-def _family(sample: Sample, rules: Rules) -> Hashable:
+def _unit_or_states(sample: Sample, rules: Rules) -> Hashable:
     if sample.kind == "discrete":
         return frozenset(names[0].casefold() for names in sample.states)
-    return "" if rules.name == "dialbench" else units.canonical(sample.unit or "")
+    return units.canonical(sample.unit or "") if rules.convention.knows_units else ""
 
 
 def _folds(samples: Sequence[Sample], roster: Roster) -> list[int]:
-    """By sample number. Groups are dealt out state by state: in folds left to chance, the
-    commonest state of four is the rarest of the fifth, and the constant does worse than a coin."""
+    """Return the fold of each sample in the roster.
+
+    Groups are dealt out state by state. In folds left to chance, the commonest state of four is
+    the rarest of the fifth, and the constant does worse than a coin.
+    """
     lots = np.random.default_rng(SEED).random(roster.groups.max() + 1).tolist()
     groups = roster.groups.tolist()
     strata: dict[int, tuple[Sequence[tuple[str, ...]], str]] = {}
@@ -84,8 +89,10 @@ def _commonest_state(available: Sequence[tuple[str, ...]], counts: Counter[str])
     return Answer("ok", state=max(states, key=count)) if states else Answer("no_answer")
 
 
-def _evidence(fold: Sequence[Sample], roster: Roster, rules: Rules) -> tuple[Array, Array]:
-    """A fold's labels, and the ends of the readings that each would accept."""
+def _labels_and_accepted(
+    fold: Sequence[Sample], roster: Roster, rules: Rules
+) -> tuple[Array, Array]:
+    """Return a fold's labels, and the ends of the readings that each would accept."""
     labels = [sample.value for sample in fold if sample.value is not None]
     accepted = [ends for sample in fold for ends in _accepted(sample, roster.headline, rules)]
     return np.array(labels), np.array(accepted).reshape(-1, 2)
@@ -103,7 +110,7 @@ def _best_value(others: Sequence[tuple[Array, Array]], unit: str | None) -> Answ
 
 
 def _accepted(sample: Sample, headline: str, rules: Rules) -> Sequence[tuple[float, float]]:
-    """The readings that pass the ranking metric on this sample."""
+    """Return the readings that pass the ranking metric on this sample."""
     if headline == "interval_acc" or sample.value is None:
         return sample.intervals
     if headline == "acc_eps":
@@ -113,18 +120,15 @@ def _accepted(sample: Sample, headline: str, rules: Rules) -> Sequence[tuple[flo
     return [(sample.value - reach, sample.value + reach)] if reach > 0 else []
 
 
-def ensemble(entry: Entry, rules: Rules) -> Entry:
-    """One answer for each sample: the mean of the valid readings, or the majority."""
+def ensemble(judged: Iterable[Judged], rules: Rules) -> list[Judged]:
+    """Merge each sample's repeats into the mean of the valid readings, or the majority."""
     repeats: dict[str, list[Judged]] = defaultdict(list)
-    for judged in entry.judged:
-        repeats[judged.sample.id].append(judged)
-    merged = tuple(
+    for repeat in judged:
+        repeats[repeat.sample.id].append(repeat)
+    return [
         judge(group[0].sample, Attempt(id), _merged_answer(group), rules)
         for id, group in repeats.items()
-    )
-    variant = ", ".join(filter(None, [entry.variant, f"ensemble of {entry.result.repeats}"]))
-    result = Result(f"ensemble/{entry.id}", entry.setup, entry.result.dataset, ())
-    return Entry(result, merged, variant, "ensemble")
+    ]
 
 
 def _merged_answer(repeats: Sequence[Judged]) -> Answer:
@@ -143,6 +147,6 @@ def _merged_answer(repeats: Sequence[Judged]) -> Answer:
 
 
 def _majority(votes: Iterable[Vote | None]) -> Vote | None:
-    """None on a tie: picking one would be a guess."""
+    """Return the commonest vote, or None on a tie, since picking one would be a guess."""
     leaders = statistics.multimode(vote for vote in votes if vote is not None)
     return leaders[0] if len(leaders) == 1 else None

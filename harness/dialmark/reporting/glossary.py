@@ -8,6 +8,7 @@ from dialmark.data.samples import Kind
 from dialmark.scoring.rules import DEFAULT_RULES, Rules
 
 UNDEFINED = "–"
+NOUNS = {"continuous": "gauges", "discrete": "switches"}
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Metric:
     valid_only: bool = False  # taken over the valid replies, so always show coverage beside it
 
     def digits(self, value: float | None) -> str:
-        """The value without a percent sign."""
+        """Write the value without a percent sign."""
         if value is None:
             return UNDEFINED
         shown = 100 * value if self.style == "percent" else value
@@ -33,7 +34,7 @@ class Metric:
     def format(self, value: float | None) -> str:
         return self.digits(value) + ("%" if self.style == "percent" and value is not None else "")
 
-    def between(self, interval: tuple[float, float] | None) -> str:
+    def format_interval(self, interval: tuple[float, float] | None) -> str:
         if interval is None:
             return UNDEFINED
         return (" to " if interval[0] < 0 else "–").join(map(self.digits, interval))
@@ -60,7 +61,7 @@ def p_value(p: float | None) -> str:
 
 
 def describe(rules: Rules = DEFAULT_RULES) -> dict[str, Metric]:
-    """Every metric by key, explained with the thresholds of these rules."""
+    """Return every metric by key, explained with the thresholds of these rules."""
     eps, theta = f"{100 * rules.eps:g}%", f"{100 * rules.theta:g}%"
 
     def share(key: str, title: str, explanation: str) -> Metric:
@@ -178,7 +179,7 @@ class ColumnSet:
     discrete: tuple[str, ...] = ("accuracy", "mcc", "f1", "coverage")
 
     def keys(self, kind: Kind, ranked_by: str) -> tuple[str, ...]:
-        """The columns of one table: the ranking metric comes first in every set."""
+        """Return the metrics of one table. The ranking metric comes first in every set."""
         return tuple(dict.fromkeys([ranked_by, *getattr(self, kind)]))
 
 
@@ -188,16 +189,30 @@ COLUMN_SETS = {
     "controls": ColumnSet(
         "Industrial controls paper",
         (
-            *("within_5pct", "ref", "nrmse", "rel", "r2", "cv_rmsd"),
-            *("extreme_rate", "out_of_range_rate", "coverage"),
+            "within_5pct",
+            "ref",
+            "nrmse",
+            "rel",
+            "r2",
+            "cv_rmsd",
+            "extreme_rate",
+            "out_of_range_rate",
+            "coverage",
         ),
         ("accuracy_answered", "mcc_answered", "precision", "recall", "f1", "coverage"),
     ),
     "peft": ColumnSet(
         "Staged PEFT paper",
         (
-            *("type_acc", "unit_acc", "value_acc", "value_acc_strict", "value_acc_loose"),
-            *("joint_acc", "mae", "nmae", "coverage"),
+            "type_acc",
+            "unit_acc",
+            "value_acc",
+            "value_acc_strict",
+            "value_acc_loose",
+            "joint_acc",
+            "mae",
+            "nmae",
+            "coverage",
         ),
     ),
 }

@@ -1,15 +1,19 @@
-"""The bootstrap and the permutation test, on rows that each sum up one group of samples."""
+"""The bootstrap, the permutation test and ranks.
+
+The functions take an array with a row for each group of samples, which holds that group's sums.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from dialmark.scoring.metrics import Array
+from dialmark.scoring.rules import Array
 
 Interval = tuple[float, float]
 
+ALPHA = 0.05  # a difference is clear when its p is below this
 RESAMPLES = 10_000
 SEED = 0
 _BLOCK = 256
@@ -20,7 +24,7 @@ _LONGEST_CONVOLUTION = 50_000
 
 @np.errstate(all="ignore")
 def resampled_sums(rows: Array) -> Array:
-    """The column sums of each bootstrap resample of the rows."""
+    """Return the column sums of each bootstrap resample of the rows."""
     rows, columns = _distinct_columns(rows)
     as_bytes = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
     _, first, counts = np.unique(as_bytes, return_index=True, return_counts=True)
@@ -32,13 +36,13 @@ def resampled_sums(rows: Array) -> Array:
 
 
 def half_sums(rows: Array) -> Array:
-    """The column sums of random subsets that hold each row with probability one half."""
+    """Return the column sums of random subsets that hold each row with probability one half."""
     rows, columns = _distinct_columns(rows)
     return _weighted_sums(rows, _coin_flips)[:, columns]
 
 
 def _distinct_columns(rows: Array) -> tuple[Array, list[int]]:
-    """Many terms coincide, for instance when every sample has a range."""
+    """Return the columns without repeats, and where each went. Many terms coincide."""
     seen: dict[bytes, int] = {}
     columns = [seen.setdefault(column.tobytes(), len(seen)) for column in rows.T]
     return np.ascontiguousarray(rows[:, np.unique(columns, return_index=True)[1]]), columns
@@ -69,7 +73,7 @@ def _weighted_sums(rows: Array, weights_for: Callable[[int], Array]) -> Array:
 
 @lru_cache(maxsize=2)
 def _draw_counts(size: int) -> Array:
-    """How often each of `size` rows is drawn in each resample."""
+    """Return how often each of `size` rows is drawn in each resample."""
     random = np.random.default_rng(SEED)
     counts = np.empty((RESAMPLES, size), dtype=np.float32)
     for chunk in np.split(counts, 100):  # small enough to stay in the processor's cache
@@ -85,7 +89,7 @@ def _coin_flips(size: int) -> Array:
 
 
 def percentile_interval(values: Array) -> Interval | None:
-    """The middle 95% of the resamples in which the metric is defined."""
+    """Return the middle 95% of the resamples in which the metric is defined."""
     values = np.sort(values[np.isfinite(values)])
     if not len(values):
         return None
@@ -95,6 +99,7 @@ def percentile_interval(values: Array) -> Interval | None:
 
 
 def wilson(share: float, trials: int) -> Interval:
+    """Return Wilson's 95% interval for a share."""
     centre = share + _Z**2 / (2 * trials)
     margin = _Z * math.sqrt(share * (1 - share) / trials + (_Z / (2 * trials)) ** 2)
     scale = 1 + _Z**2 / trials
@@ -102,19 +107,19 @@ def wilson(share: float, trials: int) -> Interval:
 
 
 def tail_p(differences: Array) -> float:
-    """Twice the bootstrap's smaller tail on either side of zero."""
+    """Return twice the bootstrap's smaller tail on either side of zero."""
     differences = differences[np.isfinite(differences)]
     return min(1.0, 2 * float(min(np.mean(differences <= 0), np.mean(differences >= 0))))
 
 
 def sampled_p(permuted: Array, observed: float) -> float:
-    """The share of random permutations that differ at least as much as what was observed."""
+    """Return the share of random permutations that differ at least as much as what was observed."""
     as_large = np.count_nonzero(~(abs(permuted) < abs(observed) * (1 - 1e-5)))
     return (int(as_large) + 1) / (len(permuted) + 1)
 
 
 def sign_flip_p(differences: Array) -> float:
-    """The two-sided p of a paired permutation test on the groups' differences.
+    """Return the two-sided p of a paired permutation test on the groups' differences.
 
     Exact where they are whole numbers, and so the sign test where each is a win, a loss or a tie.
     """
@@ -137,3 +142,16 @@ def sign_flip_p(differences: Array) -> float:
 def _fair_binomial(trials: int) -> Array:
     steps = np.log(np.arange(trials, 0, -1) / np.arange(1, trials + 1))
     return np.exp(np.concatenate([[0], np.cumsum(steps)]) - trials * math.log(2))
+
+
+def holm_rank(tests: Sequence[tuple[float, bool]]) -> int:
+    """Return 1 + the number of clear losses, after Holm's correction over all the tests.
+
+    Each test is the p of one comparison with a rival, and whether the rival scored higher.
+    """
+    losses = 0
+    for passed, (p, lost) in enumerate(sorted(tests)):
+        if p * (len(tests) - passed) >= ALPHA:
+            break
+        losses += lost
+    return 1 + losses

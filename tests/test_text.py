@@ -1,6 +1,6 @@
 import pytest
 
-from dialmark.reporting.page.privacy import public, public_value
+from dialmark.text import and_list, names_a_secret, printable, redact, without_folders
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ from dialmark.reporting.page.privacy import public, public_value
     ],
 )
 def test_folders_and_credentials_go(text, expected):
-    assert public(text) == expected
+    assert redact(text) == expected
 
 
 @pytest.mark.parametrize(
@@ -47,9 +47,30 @@ def test_folders_and_credentials_go(text, expected):
     ],
 )
 def test_other_text_stays(text):
-    assert public(text) == text
+    assert redact(text) == text
 
 
-def test_nested_settings():
-    settings = {"max_tokens": 9, "headers": {"X-Api-Key": "abc"}, "adapters": ["/home/kim/lora"]}
-    assert public_value(settings) == "max_tokens 9, headers (X-Api-Key (hidden)), adapters lora"
+def test_a_key_from_the_environment_goes_wherever_it_stands(monkeypatch):
+    monkeypatch.setenv("PLANT_API_KEY", "abcdefgh1234")
+    assert redact("401 for abcdefgh1234") == "401 for [PLANT_API_KEY]"
+
+
+def test_an_id_loses_only_its_folders():
+    assert without_folders("/home/kim/key=on.jpg") == "key=on.jpg"
+
+
+def test_which_settings_hold_a_secret():
+    names = ["api_key", "X-Api-Key", "Authorization", "max_tokens", "api_key_env", "monkey"]
+    assert list(filter(names_a_secret, names)) == names[:3]
+
+
+def test_printable_text_cannot_steer_a_terminal():
+    assert printable("a\x1b[2J\nb\u202e") == "a\ufffd[2J b\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [("A", "A"), ("AB", "A and B"), ("ABCD", "A, B, C and D"), ("ABCDE", "A, B, C and 2 others")],
+)
+def test_names_in_a_sentence(names, expected):
+    assert and_list(names) == expected

@@ -1,0 +1,205 @@
+"""A leaderboard as the page shows it: reporting's table with tips, links, tags and a CSV file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Any
+from urllib.parse import urlencode
+
+from dialmark.reporting.export import records_as_csv
+from dialmark.reporting.glossary import (
+    COLUMN_SETS,
+    CONSTANT,
+    NOUNS,
+    Metric,
+    describe,
+    dollars,
+    seconds,
+)
+from dialmark.reporting.notes import leaderboard_notes
+from dialmark.reporting.page.embedding import data_url
+from dialmark.reporting.table import Cell, Column, Table, leaderboard
+from dialmark.scoring import names, records
+from dialmark.scoring.leaderboard import Leaderboard
+from dialmark.scoring.rows import Row
+from dialmark.scoring.scores import Scores
+from dialmark.store.files import slug
+from dialmark.text import plural, redact
+
+_COST = Column(
+    "Cost per 1,000", "cost", meaning="US dollars per 1,000 readings, from the tokens used."
+)
+_LATENCY = Column(
+    "Latency",
+    "latency",
+    meaning="Median seconds per reading, with every call of a chain. "
+    "Calls that a local model works on together share their time.",
+)
+_IN_THE_HEADLINE = ("n", "interval")  # columns that the page shows in the headline's cell
+_STATUS_BEHIND = {"coverage": "invalid", "out_of_range_rate": "out_of_range"}
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A mark beside a result's name."""
+
+    text: str
+    meaning: str
+    tone: str = ""
+
+
+def board_title(scores: Scores, board: Leaderboard) -> str:
+    """Return the kind of instrument, after the dataset's name if there are several."""
+    kind = NOUNS[board.kind].capitalize()
+    several = len({row.dataset for row in scores.entries}) > 1
+    return f"{names.public_name(board.dataset.name)} · {kind}" if several else kind
+
+
+def board_context(scores: Scores, board: Leaderboard, number: int) -> dict[str, Any]:
+    """Return what leaderboard.html needs for the page's leaderboard of that number."""
+    rows = (*board.rows, *board.not_applicable, *board.references)
+    notes = leaderboard_notes(board, attrgetter("public_label"))
+    return {
+        "id": number,
+        "title": board_title(scores, board),
+        "size": plural(len(board.constant.judged), "sample"),
+        "headline": describe(board.rules)[board.ranked_by],
+        "tables": dict(_tables(board, number)),
+        "styles": {row: _style(board, row) for row in rows},
+        "tags": {row: list(_tags(board, row)) for row in rows},
+        "notes": list(map(names.public_name, notes)),  # a note may quote the ids of samples
+        "file_name": f"{slug(names.public_name(board.dataset.name))}-{board.kind}.csv",
+        "csv": _csv(board),
+    }
+
+
+def _tables(board: Leaderboard, number: int) -> Iterator[tuple[str, Table]]:
+    """Yield a table for each set of columns, with the key of the set."""
+    metrics, seen = describe(board.rules), set()
+    for name, column_set in COLUMN_SETS.items():
+        keys = column_set.keys(board.kind, board.ranked_by)
+        if keys in seen:  # a paper that has no table of switches
+            continue
+        seen.add(keys)
+        table = leaderboard(board, [metrics[key] for key in keys])
+        table = _for_the_page(replace(table, title=column_set.title), metrics, number)
+        if name == "default":
+            table = table.with_column(_COST, _cost_cell).with_column(_LATENCY, _latency_cell)
+        yield name, table
+
+
+def _for_the_page(table: Table, metrics: dict[str, Metric], number: int) -> Table:
+    """Give the cells their tips and links, in one section since the page sorts the lines."""
+
+    def cells(row: Row, line: tuple[Cell, ...]) -> Iterator[Cell]:
+        for column, cell in zip(table.columns, line, strict=True):
+            if column.key in _IN_THE_HEADLINE:
+                continue
+            if not row.judged or not cell.text:
+                yield Cell()
+            elif column.key in metrics:
+                status = _STATUS_BEHIND.get(column.key)
+                view = {"status": status} if status else {"order": "largest"}
+                tip = _metric_tip(row, metrics[column.key])
+                yield replace(cell, tip=tip, link=_samples_link(number, row, view))
+            else:
+                yield replace(cell, link=_samples_link(number, row, {}))
+
+    rank, result, headline, *others = (c for c in table.columns if c.key not in _IN_THE_HEADLINE)
+    meaning = f"{headline.meaning} It decides the rank; the whisker is its 95% interval."
+    columns = (replace(rank, title="Rank"), result, replace(headline, meaning=meaning), *others)
+    lines = tuple(tuple(line) for line in map(cells, table.rows, table.lines))
+    return replace(table, columns=columns, sections=(lines,))
+
+
+def _samples_link(number: int, row: Row, view: dict[str, str]) -> str | None:
+    if row.role != "model":
+        return None
+    return f"#samples?{urlencode({'board': number, 'result': row.public_label, **view})}"
+
+
+def _metric_tip(row: Row, metric: Metric) -> str | None:
+    if row.metrics[metric.key] is None:
+        return None
+    tips = [f"{plural(row.n, 'sample')}."] if metric.key == row.roster.headline else []
+    if interval := row.intervals.get(metric.key):
+        tips.append(f"95% interval: {' to '.join(map(metric.format, interval))}.")
+    if metric.valid_only and (coverage := row.metrics["coverage"]) is not None:
+        tips.append(f"Over the {coverage:.1%} of the samples with a valid answer.")
+    if metric.key == "mae" and len(row.mae_by_unit) > 1:
+        by_unit = ", ".join(
+            f"{metric.format(mae)} {unit}"
+            for unit, mae in row.mae_by_unit.items()
+            if mae is not None
+        )
+        tips.append(f"It mixes units: {by_unit}.")
+    if spread := row.over_repeats.get(metric.key):
+        tips.append(f"Over the repeats: {metric.format(spread.mean)} ± {metric.digits(spread.sd)}.")
+    return " ".join(tips) or None
+
+
+def _cost_cell(row: Row) -> Cell:
+    usage = row.usage
+    if row.role != "model" or not row.judged:
+        return Cell()
+    if usage.cost_per_1000 is not None:
+        tip = f"{dollars(usage.cost)} for {plural(usage.readings, 'reading')}."
+        return Cell(dollars(usage.cost_per_1000), usage.cost_per_1000, tip=tip)
+    if row.setup.billed:
+        return Cell("unknown", tip="No price is known for this model.")
+    if row.price == 0:
+        return Cell("local", 0, tip="No provider bills for it. Your own hardware isn't counted.")
+    return Cell()
+
+
+def _latency_cell(row: Row) -> Cell:
+    usage = row.usage
+    if usage.latency_p50 is None or not row.judged:
+        return Cell()
+    tip = f"95% of the readings took at most {seconds(usage.latency_p95)}."
+    return Cell(seconds(usage.latency_p50), usage.latency_p50, tip=tip)
+
+
+def _style(board: Leaderboard, row: Row) -> str:
+    """Return the CSS class of the row's line."""
+    if row not in board.ranks:
+        return "unranked" if row.role == "model" else "reference"
+    return "first" if board.ranks[row] == 1 and board.beats_constant.get(row) else ""
+
+
+def _tags(board: Leaderboard, row: Row) -> Iterator[Tag]:
+    if row in board.not_applicable:
+        yield Tag("not applicable", "It reads gauges only, so it wasn't asked about switches.")
+        return
+    if row.role != "model":
+        ensemble = "The repeats of one result, combined. A reference, not a competitor."
+        yield Tag("reference", CONSTANT if row is board.constant else ensemble)
+        return
+    if row.setup.trained:
+        yield Tag("trained", "Trained for this task. The untagged results are zero-shot.", "good")
+    if row.errors:
+        meaning = f"{plural(row.errors, 'sample')} got no reply. Run the same command again."
+        if row.bounds:
+            meaning += " The score lies between {:.1%} (all wrong) and {:.1%} (all right).".format(
+                *row.bounds
+            )
+        yield Tag(f"incomplete: {plural(row.errors, 'error')}", meaning, "bad")
+    if row.unranked:
+        yield Tag("unranked", f"No rank: {row.unranked}.", "bad")
+    if same := row.same_answer:
+        yield Tag("one answer", f"{same.share:.0%} of its answers are {same.answer}.", "bad")
+
+
+def _csv(board: Leaderboard) -> str:
+    """Return the file that `--format csv` gives, with public names, as a data URL."""
+    lines = []
+    for row in (*board.rows, *board.references):
+        model, prompt = row.public_model, names.public_name(row.setup.prompt)
+        public = {
+            "model": model,
+            "prompt": prompt,
+            "dataset": names.public_name(row.dataset),
+            "label": names.label(model, prompt, redact(row.variant)),
+        }
+        lines.append(records.table_record(board, row) | public)
+    return data_url("text/csv", records_as_csv(lines).encode("utf-8-sig", "replace"))

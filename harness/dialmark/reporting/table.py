@@ -1,0 +1,262 @@
+"""The one table model, and the layouts of scores in it.
+
+The terminal, Markdown, LaTeX and the page each only draw a `Table`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+from dialmark.errors import InputError
+from dialmark.reporting.glossary import COLUMN_SETS, NOUNS, UNDEFINED, Metric, describe, p_value
+from dialmark.reporting.notes import comparison_notes, leaderboard_notes
+from dialmark.scoring.comparison import Comparison
+from dialmark.scoring.leaderboard import Leaderboard
+from dialmark.scoring.metrics import FORMULAS
+from dialmark.scoring.rows import Row
+from dialmark.scoring.tally import Tally
+
+_MOST_INTERVALS = 200  # values of a breakdown; beyond that each holds too few samples to matter
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    key: str = ""  # a metric's key, or a name for another column of a leaderboard
+    numeric: bool = True  # False for a column that says what a line is about
+    meaning: str = ""
+    descending: bool = False  # whether sorting from the largest value down puts the best first
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = UNDEFINED
+    value: float | None = None  # to sort by
+    best: bool = False  # whether no ranked result does better in its column
+    tip: str | None = None  # shown on pointing at it, where the medium can do that
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: tuple[Column, ...]
+    sections: tuple[tuple[tuple[Cell, ...], ...], ...]  # lines of cells; a rule parts the sections
+    notes: tuple[str, ...] = ()
+    rows: tuple[Row, ...] = ()  # in a leaderboard, the row that each line shows
+
+    @classmethod
+    def of_text(
+        cls,
+        title: str,
+        header: Sequence[str],
+        *sections: Iterable[Iterable[str]],
+        names: int = 1,
+        notes: Iterable[str] = (),
+    ) -> "Table":
+        """Make a table of plain text, in which the first `names` columns aren't numeric."""
+        columns = tuple(Column(text, numeric=place >= names) for place, text in enumerate(header))
+        cells = tuple(tuple(tuple(map(Cell, line)) for line in section) for section in sections)
+        return cls(title, columns, cells, tuple(notes))
+
+    @property
+    def lines(self) -> list[tuple[Cell, ...]]:
+        return [line for section in self.sections for line in section]
+
+    def with_column(self, column: Column, cell_of: Callable[[Row], Cell]) -> "Table":
+        """Return a leaderboard with one more column at the right."""
+        cells = map(cell_of, self.rows)
+        sections = tuple(tuple((*line, next(cells)) for line in part) for part in self.sections)
+        return replace(self, columns=(*self.columns, column), sections=sections)
+
+
+_RANK_MEANING = (
+    "1 plus the number of results that beat this one at p < 0.05, after Holm's correction. "
+    "Results that the samples can't tell apart share a rank, marked =."
+)
+
+
+def chosen_metrics(board: Leaderboard, metrics: str | None) -> list[Metric]:
+    """Return the metrics that a user asks for: a set of columns, "all", or keys with commas."""
+    described = describe(board.rules)
+    metrics = metrics or board.rules.convention.column_set
+    if metrics in COLUMN_SETS:
+        keys = COLUMN_SETS[metrics].keys(board.kind, board.ranked_by)
+    else:
+        asked = described if metrics == "all" else [key.strip() for key in metrics.split(",")]
+        if unknown := [key for key in asked if key not in described]:
+            raise InputError(
+                f"Unknown metric {unknown[0]!r}. --metrics takes {', '.join(COLUMN_SETS)}, all, "
+                f"or some of: {', '.join(described)}."
+            )
+        keys = tuple(key for key in (board.ranked_by, *asked) if key in FORMULAS[board.kind])
+        keys += ("out_of_range_rate",) if "extreme_rate" in keys else ()
+        keys += ("coverage",) if any(described[key].valid_only for key in keys) else ()
+    rows = (*board.rows, *board.references)
+    return [
+        described[key]
+        for key in dict.fromkeys(keys)
+        if key == board.ranked_by or any(row.metrics[key] is not None for row in rows)
+    ]
+
+
+def _title(board: Leaderboard) -> str:
+    return f"{board.dataset.name}: {NOUNS[board.kind]}"
+
+
+def _metric_columns(board: Leaderboard, metrics: Sequence[Metric]) -> Iterator[Column]:
+    for metric in metrics:
+        meaning = f"{metric.explanation} {metric.better.capitalize()} is better."
+        yield Column(
+            metric.title, metric.key, meaning=meaning, descending=metric.better == "higher"
+        )
+        if metric.key == board.ranked_by:
+            yield Column("95% CI", "interval")
+
+
+def _metric_cells(
+    tally: Tally, metrics: Sequence[Metric], with_interval: bool = True
+) -> Iterator[Cell]:
+    for metric in metrics:
+        value = tally.metrics[metric.key]
+        yield Cell(metric.format(value), value)
+        if metric.key == tally.roster.headline:
+            yield Cell(metric.format_interval(tally.interval if with_interval else None))
+
+
+def _rank_cell(board: Leaderboard, row: Row) -> Cell:
+    if (rank := board.ranks.get(row)) is None:
+        return Cell(UNDEFINED if row.role == "model" else "")
+    shared = list(board.ranks.values()).count(rank) > 1
+    return Cell(f"{rank}{'=' if shared else ''}", rank)
+
+
+def _name_cell(row: Row) -> Cell:
+    marks = ["incomplete"] if row.errors else []
+    marks += ["trained on these"] if row.result.seen_in_training else []
+    return Cell(f"{row.label} ({', '.join(marks)})" if marks else row.label)
+
+
+def leaderboard(board: Leaderboard, metrics: Sequence[Metric]) -> Table:
+    """Lay out the results and then the references. The caller adds the notes."""
+    columns = (
+        Column("#", "rank", numeric=False, meaning=_RANK_MEANING),
+        Column("Result", "model", numeric=False, meaning="The model and its prompt."),
+        Column("n", "n"),
+        *_metric_columns(board, metrics),
+    )
+    lines = {
+        row: [
+            _rank_cell(board, row),
+            _name_cell(row),
+            Cell(f"{row.n:,}"),
+            *_metric_cells(row, metrics),
+        ]
+        for row in (*board.rows, *board.references)
+    }
+    for row in board.not_applicable:
+        lines[row] = [Cell(), Cell(row.label), Cell(""), Cell("n/a")]
+        lines[row] += [Cell("")] * (len(columns) - len(lines[row]))
+
+    for place, column in enumerate(columns):
+        values = {lines[row][place].value for row in board.ranks}
+        known = [value for value in values if value is not None]
+        if column.numeric and len(known) > 1:
+            best = max(known) if column.descending else min(known)
+            for line in map(lines.__getitem__, board.ranks):
+                line[place] = replace(line[place], best=line[place].value == best)
+
+    results = (*board.rows, *board.not_applicable)
+    sections = tuple(tuple(tuple(lines[r]) for r in rows) for rows in (results, board.references))
+    return Table(_title(board), columns, sections, rows=(*results, *board.references))
+
+
+def footnotes(board: Leaderboard, metrics: Sequence[Metric]) -> tuple[str, ...]:
+    """Return the notes under a printed leaderboard, which has no tips to explain its marks."""
+    with_mae = any(metric.key == "mae" for metric in metrics)
+    notes = leaderboard_notes(board, attrgetter("label"), with_mae)
+    if len(set(board.ranks.values())) < len(board.ranks):
+        notes.insert(0, "= marks a shared rank: 1 + the number of results that clearly beat it.")
+    return tuple(notes)
+
+
+def for_a_paper(board: Leaderboard, metrics: Sequence[Metric]) -> Table:
+    """Lay out the leaderboard with its notes, and with each result tested against the best."""
+    table, notes = leaderboard(board, metrics), footnotes(board, metrics)
+    if not board.ranks:
+        return replace(table, notes=notes)
+    first = board.rows[0]
+
+    def against_the_first(row: Row) -> Cell:
+        if row in board.not_applicable:
+            return Cell("")
+        gap = None if row is first else Comparison.of(first, row).headline
+        return Cell(p_value(gap.p)) if gap else Cell()
+
+    title = describe()[board.ranked_by].title
+    legend = [f"p: paired permutation test of {title} against the first row, uncorrected."]
+    if any(cell.best for line in table.lines for cell in line):
+        legend.append("Bold marks a column's best value.")
+    return replace(table.with_column(Column("p"), against_the_first), notes=(*legend, *notes))
+
+
+def breakdown(board: Leaderboard, column: str, metrics: Sequence[Metric]) -> Table:
+    """Lay out a section for each value of a label column, with a line for each result."""
+    parts = {row: row.breakdown(column) for row in (*board.rows, *board.references)}
+    values = parts[board.constant]  # the constant has every sample
+    with_interval = len(values) <= _MOST_INTERVALS
+    sections = []
+    for value in values:
+        found = {row: tallies[value] for row, tallies in parts.items() if value in tallies}
+        lines = []
+        for place, (row, tally) in enumerate(found.items()):
+            start = Cell("" if place else value), Cell(row.label), Cell(f"{tally.n:,}")
+            lines.append((*start, *_metric_cells(tally, metrics, with_interval)))
+        sections.append(tuple(lines))
+    names = Column(column, numeric=False), Column("Result", numeric=False)
+    columns = (*names, Column("n"), *_metric_columns(board, metrics))
+    return Table(f"{_title(board)} by {column}", columns, tuple(sections))
+
+
+def _differences(board: Leaderboard, pair: Comparison, metrics: Sequence[Metric]) -> Table:
+    lines = []
+    for metric in metrics:
+        if found := pair.differences.get(metric.key):
+            gap = f"{'+' if found.difference > 0 else ''}{metric.digits(found.difference)}"
+            lines.append(
+                [
+                    metric.title,
+                    metric.format(found.a),
+                    metric.format(found.b),
+                    gap,
+                    metric.format_interval(found.interval),
+                    p_value(found.p),
+                    p_value(found.p_bootstrap),
+                ]
+            )
+    header = ("Metric", "A", "B", "A − B", "95% CI", "p", "Bootstrap p")
+    notes = (
+        f"A is {pair.a.label}, B is {pair.b.label}. Percentages differ in points.",
+        _conclusion(pair),
+        *comparison_notes(pair),
+    )
+    return Table.of_text(f"{_title(board)}, {pair.n:,} shared samples", header, lines, notes=notes)
+
+
+def _conclusion(pair: Comparison) -> str:
+    if (found := pair.headline) is None:
+        return "They share no sample that the ranking metric counts."
+    title = describe()[found.metric].title
+    test = f"paired permutation test, p {'< 0.001' if found.p < 0.001 else f'= {found.p:.3f}'}"
+    if not found.clear:
+        return f"These samples show no clear difference in {title} ({test})."
+    return f"{(pair.a if found.difference > 0 else pair.b).label} is better in {title} ({test})."
+
+
+def comparison_tables(
+    pairs: Sequence[tuple[Leaderboard, Comparison]], metrics: str | None
+) -> list[Table]:
+    """Lay out each comparison, by default with the overview's metrics and the type."""
+    usual = COLUMN_SETS["default"]
+    metrics = metrics or ",".join([*usual.continuous, *usual.discrete[:-1], "type_acc"])
+    return [_differences(board, pair, chosen_metrics(board, metrics)) for board, pair in pairs]
