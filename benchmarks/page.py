@@ -17,7 +17,7 @@ from dialmark.data.samples import Dataset, Sample
 from dialmark.reporting.page import write_page
 from dialmark.scoring import score_results
 from dialmark.store.results import Attempt, Call, Result, Setup
-from dialmark.synth.generator import Recipe, render_jpeg
+from dialmark.synth.generator import SynthOptions, render_jpeg
 
 SIZES = [(1, 1000), (20, 2000)]  # results, samples
 RENDERED = 96  # the samples take turns with these photos, and the page stores each use
@@ -108,7 +108,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         photos = []
         for index in range(RENDERED):
-            sample, jpeg = render_jpeg(Recipe(), index)
+            sample, jpeg = render_jpeg(SynthOptions(), index)
             thumbnail = Path(folder, f"{index}.jpg")
             thumbnail.write_bytes(open_photo(jpeg).prepare().thumbnail)
             photos.append((sample, thumbnail))

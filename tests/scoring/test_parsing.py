@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dialmark.scoring import Rules, units
-from dialmark.scoring.judging import judge_result
+from dialmark.scoring.judge import judge_result
 from dialmark.scoring.parsing import parse_calls, parse_reply
 from dialmark.store.results import Call
 from support.scoring import CASES, gauge, result, switch
