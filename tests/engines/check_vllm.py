@@ -164,9 +164,16 @@ def server(tmp_path_factory):
             return True
 
     line = [
-        *(ENGINE_PYTHON, "-m", "vllm.entrypoints.openai.api_server", f"--model={SMOLVLM}"),
-        *("--host=127.0.0.1", f"--port={port}", "--max-model-len=8192", "--max-num-seqs=8"),
-        *("--enforce-eager", f"--kv-cache-memory-bytes={2**30}"),
+        ENGINE_PYTHON,
+        "-m",
+        "vllm.entrypoints.openai.api_server",
+        f"--model={SMOLVLM}",
+        "--host=127.0.0.1",
+        f"--port={port}",
+        "--max-model-len=8192",
+        "--max-num-seqs=8",
+        "--enforce-eager",
+        f"--kv-cache-memory-bytes={2**30}",
         '--limit-mm-per-prompt={"image":1}',
         '--mm-processor-kwargs={"do_image_splitting":false}',
     ]

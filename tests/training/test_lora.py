@@ -21,7 +21,11 @@ from support import tiny_models, trainees
 
 needs_torchvision = pytest.mark.skipif(not find_spec("torchvision"), reason="Qwen's processor")
 ARCHITECTURES = [
-    *("llava", "llava_next", "gemma3", "paligemma", "mllama"),
+    "llava",
+    "llava_next",
+    "gemma3",
+    "paligemma",
+    "mllama",
     *(
         pytest.param(name, marks=needs_torchvision)
         for name in ("qwen2_5_vl", "qwen3_vl", "qwen3_5")
