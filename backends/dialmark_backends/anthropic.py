@@ -70,11 +70,13 @@ class AnthropicBackend(SdkBackend):
         text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
         usage = body.get("usage") or {}
         cached = usage.get("cache_read_input_tokens") or 0
+        written = usage.get("cache_creation_input_tokens") or 0
         asked = usage.get("input_tokens")
         if asked is not None:  # Anthropic counts the cached tokens apart
-            asked += cached + (usage.get("cache_creation_input_tokens") or 0)
+            asked += cached + written
         stop = STOPS.get(body.get("stop_reason"), "stop")
-        return Reply(text, stop, asked, usage.get("output_tokens"), cached, body.get("model"))
+        answered, version = usage.get("output_tokens"), body.get("model")
+        return Reply(text, stop, asked, answered, cached, version, cache_write_tokens=written)
 
     async def submit(self, requests: Mapping[str, Request]) -> str:
         entries = b",".join(
@@ -90,17 +92,19 @@ class AnthropicBackend(SdkBackend):
             )
         return str(batch.id)
 
-    async def batch_outcomes(self, batch: str) -> Outcomes | None:
-        batches = self.client.messages.batches
-        if (await batches.retrieve(batch)).processing_status != "ended":
+    def batches(self) -> Any:
+        return self.client.messages.batches
+
+    async def batch_outcomes(self, state: Any) -> Outcomes | None:
+        if state.processing_status != "ended":
             return None
-        rows = await batches.results(batch)
+        rows = await self.batches().results(state.id)
         return {row.custom_id: self._batch_outcome(row.result) async for row in rows}
 
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         found = []
         with self.typed_errors():
-            async for batch in self.client.messages.batches.list(limit=100):
+            async for batch in self.batches().list(limit=100):
                 if batch.created_at.timestamp() < since:
                     break
                 found.append((batch.id, sum(batch.request_counts.to_dict().values())))

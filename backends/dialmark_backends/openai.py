@@ -1,11 +1,12 @@
 """OpenAI's Chat Completions, and its Batch API through the official SDK."""
 
+import hashlib
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from dialmark.backend import BackendError, ModelFailed, Outcomes, Reply, Request, Settings
+from dialmark.backend import BackendError, ModelFailed, Outcomes, Reply, Request, Settings, TryAgain
 from dialmark_backends.remote.base import PLAIN_TOKENS, REASONING_TOKENS
 from dialmark_backends.remote.chat import ChatBackend
 from dialmark_backends.remote.sdk import CANCELLED, SdkBackend
@@ -69,16 +70,30 @@ class OpenAIBackend(ChatBackend, SdkBackend):
                 purpose="batch",
                 expires_after={"anchor": "created_at", "seconds": WEEK},  # it holds the photos
             )
-            batch = await self.client.batches.create(
-                input_file_id=file.id, endpoint=BATCH_PATH, completion_window="24h"
+            batch = await self.batches().create(
+                input_file_id=file.id,
+                endpoint=BATCH_PATH,
+                completion_window="24h",
+                metadata=_tag(requests),
             )
         return str(batch.id)
 
-    async def batch_outcomes(self, batch: str) -> Outcomes | BackendError | None:
-        state = await self.client.batches.retrieve(batch)
+    def batches(self) -> Any:
+        return self.client.batches
+
+    async def holds(self, batch: str, ids: Sequence[str]) -> bool | None:
+        with self.typed_errors():
+            state = await self.batches().retrieve(batch)
+            # OpenAI always sends the field, but a gateway in front of it may not.
+            return state.metadata == _tag(ids) if "metadata" in state.model_fields_set else None
+
+    async def batch_outcomes(self, state: Any) -> Outcomes | BackendError | None:
         if state.status == "failed":
             errors = state.errors.data if state.errors else None
-            return ModelFailed(f"its batch failed: {errors[0].message if errors else batch}")
+            message = f"its batch failed: {errors[0].message if errors else state.id}"
+            if errors and errors[0].code == "token_limit_exceeded":
+                return TryAgain(message, overloaded=True)
+            return ModelFailed(message)
         # An expired or cancelled batch still holds the replies that were paid for.
         if state.status not in ("completed", "expired", "cancelled"):
             return None
@@ -99,8 +114,13 @@ class OpenAIBackend(ChatBackend, SdkBackend):
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         found = []
         with self.typed_errors():
-            async for batch in self.client.batches.list(limit=100):
+            async for batch in self.batches().list(limit=100):
                 if batch.created_at < since:
                     break
                 found.append((batch.id, batch.request_counts.total if batch.request_counts else 0))
         return found
+
+
+def _tag(ids: Iterable[str]) -> dict[str, str]:
+    """Return the metadata by which a batch of these requests is known again."""
+    return {"dialmark": hashlib.sha256(" ".join(sorted(ids)).encode()).hexdigest()}

@@ -106,10 +106,14 @@ class Reply:
     cached_tokens: int = 0
     version: str | None = None  # the model that answered, as the server names it
     picture: bytes | None = None  # a JPEG of what the model found, for `bench ask --pictures`
+    cache_write_tokens: int = 0  # of the input tokens
+    cost: float | None = None  # US dollars, if the server says what it billed
 
 
 class BackendError(Exception):
     """A failure never travels as reply text: raise one of the subclasses."""
+
+    billed: bool = False  # the provider may have charged for the call all the same
 
 
 @dataclass(eq=False)
@@ -120,6 +124,7 @@ class TryAgain(BackendError):
     after: float | None = None  # the seconds that the server asks us to wait
     overloaded: bool = False  # fewer calls at once would help
     billed: bool = False  # the provider may have charged for the lost call
+    timed_out: bool = False  # no reply came in time, as when a server queues more than it can do
 
     def __post_init__(self) -> None:
         super().__init__(self.message)
@@ -131,6 +136,17 @@ class RequestFailed(BackendError):
 
 class ModelFailed(BackendError):
     """This model can't work. Say why and what to do."""
+
+
+@dataclass(eq=False)
+class BatchNotFound(ModelFailed):
+    """The provider doesn't show a batch. It stays open, since the key may be another project's."""
+
+    message: str
+    results_only: bool = False  # it shows the batch, but not its results
+
+    def __post_init__(self) -> None:
+        super().__init__(self.message)
 
 
 Outcomes = Mapping[str, Reply | BackendError]
@@ -188,6 +204,14 @@ class Backend(ABC):
         """Changes when the model does. None stands for a hash of the backend's source."""
         return None
 
+    def revision_is_complete(self) -> bool:
+        """Whether `revision` shows every change. If not, only an unfinished run reuses replies."""
+        return True
+
+    def max_output_tokens(self) -> int | None:
+        """The most tokens that a reply can be billed for, or None if nothing limits them."""
+        return self.settings.get("max_tokens")
+
     def server(self) -> str | None:
         """The URL that photos are sent to, if any."""
         return None
@@ -222,7 +246,18 @@ class BatchApi(Protocol):
         """Queue the requests and return the batch's id."""
 
     async def collect(self, batch: str) -> Outcomes | BackendError | None:
-        """The outcomes; why the whole batch came to nothing; or None while it is running."""
+        """The outcomes; why the whole batch came to nothing; or None while it is running.
+
+        Return an overloaded `TryAgain` for a batch that the provider's queue had no room for.
+        """
 
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         """Id and size of each batch made after a Unix time, to find one whose id was lost."""
+
+
+@runtime_checkable
+class TaggedBatches(Protocol):
+    """For a `BatchApi` that can tell what a batch holds before the batch has ended."""
+
+    async def holds(self, batch: str, ids: Sequence[str]) -> bool | None:
+        """Whether the batch holds just these requests, or None if the server doesn't say."""

@@ -18,7 +18,7 @@ from dialmark.models.catalog import load_catalog
 from dialmark.models.contract import valid_reply
 from dialmark.models.deployment import Deployment, with_revision
 from dialmark.models.resolve import resolve
-from dialmark.running.dispatch import run_on_thread
+from dialmark.running.interrupts import InFlight, run_interruptibly
 from dialmark.running.workers.process import ProcessWorker
 
 QUESTION = "What does this gauge read?"
@@ -32,7 +32,7 @@ def check_backend(model: str, settings: Mapping[str, Any] | None = None) -> None
     _require(not deployment.obstacle, f"it can't run here: {deployment.obstacle}")
     _check_planning(deployment)
     try:
-        run_on_thread(_check_asking(deployment))
+        run_interruptibly(_check_asking(deployment), InFlight())
     except BackendError as error:
         raise AssertionError(f"a plain request failed: {error}") from error
 

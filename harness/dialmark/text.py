@@ -2,7 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import unquote
 
 HIDDEN = "(hidden)"
 
@@ -22,6 +25,15 @@ _SECRET_NAME = r"(?<![a-z])(?:(?:api)?key|token|secret|password|authorization)"
 _SECRET_VALUE = re.compile(
     rf"""({_SECRET_NAME}['"]?(?:=|(?<=['"]):\s*))(?:"[^"]*"|'[^']*'|[^\s'"]+)""", re.IGNORECASE
 )
+_SECRET_SHAPE = re.compile(
+    r"""(?<=\b[Bb]earer\ ) [\w.~+/=-]{8,}                  # a header's value, quoted by an error
+      | (?<=\bBasic\ ) (?=\S*[\dA-Z=]\S*[\dA-Z=]) [\w+/=]{8,}
+      | \b (?: sk-[\w-]{12,} | AIza[\w-]{20,} | hf_\w{20,} )  # the providers' own prefixes
+    """,
+    re.VERBOSE,
+)
+_PHOTO_NAME = re.compile(r"\.(jpe?g|png|heic|webp|tiff?|bmp|gif|avif)\W*$", re.IGNORECASE)
+_LOGIN = re.compile(r"(?:\w+://)?+[^:]*:(.{4,})@[^@]*")
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _SHORTEST_SECRET = 8  # a shorter value is a dummy, and could be an ordinary word
 
@@ -63,10 +75,63 @@ def without_folders(text: str) -> str:
 
 def without_secrets(text: str) -> str:
     """Hide keys, passwords and logins. Paths stay, since a user needs them on their own screen."""
-    for name in filter(_SECRET_VARIABLE.search, os.environ):
-        if len(value := os.environ[name].strip()) >= _SHORTEST_SECRET:
-            text = text.replace(value, f"[{name}]")
-    return _SECRET_VALUE.sub(rf"\1{HIDDEN}", _URL.sub(r"\1", text))
+    for name, secret in _secrets_in_environment():
+        text = text.replace(secret, f"[{name}]")
+    text = _SECRET_SHAPE.sub(HIDDEN, _URL.sub(r"\1", text))
+    return _SECRET_VALUE.sub(lambda m: m[0] if _PHOTO_NAME.search(m[0]) else m[1] + HIDDEN, text)
+
+
+def redact_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Redact the text in settings, however deeply they are nested."""
+
+    def redacted(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return redact_values(value)
+        if isinstance(value, list | tuple):
+            return [redacted(item) for item in value]
+        return redact(str(value)) if isinstance(value, str | os.PathLike) else value
+
+    return {
+        name: HIDDEN if isinstance(value, str) and names_a_secret(str(name)) else redacted(value)
+        for name, value in values.items()
+    }
+
+
+def redact_command(command: str) -> str:
+    """Redact a `bench run` command, and cut its relative paths to their last part too."""
+    try:
+        words = shlex.split(command)
+    except ValueError:  # not a shell's command line
+        return redact(command)
+
+    def redacted(option: str, value: str) -> str:
+        if option in ("--dataset", "--catalog"):
+            return _last_part(value)
+        if option in ("--models", "--prompt"):
+            return ",".join(redact(_model_without_folders(name)) for name in value.split(","))
+        return redact(value)
+
+    return shlex.join(map(redacted, ["", *words], words))
+
+
+def _model_without_folders(name: str) -> str:
+    backend, colon, id = name.partition(":") if re.match(r"\w\w+:", name) else ("", "", name)
+    # After a backend's name, OWNER/NAME is a hub's id.
+    is_id = backend and ("://" in id or re.fullmatch(r"\w[^/\\]*/[^/\\]+", id))
+    return name if is_id else f"{backend}{colon}{_last_part(id)}"
+
+
+def _last_part(path: str) -> str:
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+
+
+def _secrets_in_environment() -> Iterator[tuple[str, str]]:
+    for name in os.environ:
+        if _SECRET_VARIABLE.search(name):
+            if len(value := os.environ[name].strip()) >= _SHORTEST_SECRET:
+                yield name, value
+        elif name.upper().endswith("_PROXY") and (login := _LOGIN.fullmatch(os.environ[name])):
+            yield from ((name, password) for password in (login[1], unquote(login[1])))
 
 
 def names_a_secret(name: str) -> bool:

@@ -34,7 +34,7 @@ from dialmark.progress import Bar, showing, stderr_console
 from dialmark.prompting.templates import load_prompt
 from dialmark.reporting.terminal import print_scores
 from dialmark.scoring import Scores, score_results
-from dialmark.store.files import Journal, digest, read_journal, write_atomically
+from dialmark.store.files import Journal, digest, write_atomically
 from dialmark.store.results import NO_PROMPT, Attempt, Call, Result, Setup
 from dialmark.synth.disturbances import SEVERITIES, disturb
 
@@ -220,7 +220,7 @@ class ValidationLog:
 
     def read(self) -> list[Validation]:
         """Return the last validation of each step, in order. A resumed run may repeat a step."""
-        by_step = {each.step: each for each in read_journal(self.file, Validation)}
+        by_step = {each.step: each for each in Journal(self.file).read(Validation)}
         return [by_step[step] for step in sorted(by_step)]
 
 

@@ -2,12 +2,18 @@
 
 import os
 import pty
+import random
+import time
+from signal import SIGHUP, SIGINT, SIGKILL, SIGTERM
 
 import pytest
 
 import dialmark
-from support.commands import start
+from dialmark.models.contract import LONGEST_REPLY
+from dialmark.store.loading import load_results
+from support.commands import start, wait_until
 from support.gauges import write_dataset
+from support.server import DROP, LOSE, error
 
 CALL = 0.0035
 
@@ -99,3 +105,139 @@ def test_a_terminal_is_asked(server, gauges, tmp_path, typed, asked):
             pass
     process.communicate()
     assert bool(server.seen) == asked
+
+
+def test_lost_responses_count_against_the_ceiling_and_are_reported(server, run, tmp_path):
+    chance = random.Random(1)
+    server.tokens = (1000, 1000)  # $0.0125 a call
+    server.fault = lambda seen: LOSE if chance.random() < 0.75 else None
+    done = run("openai:gpt-4o", dataset=write_dataset(tmp_path / "100", 100))
+    bill = server.bill(0.0125)
+    assert done.planned[0].estimated_cost < 0.3 and "--yes" in done.planned[0].problem
+    assert 1.5 < bill <= done.planned[0].spent <= 2
+    (result,) = load_results(done.out)
+    replies = sum(call.cost for attempt in result.attempts for call in attempt.calls)
+    assert replies + result.unconfirmed_cost == pytest.approx(done.planned[0].spent)
+    run("openai:gpt-4o", dataset=tmp_path / "100")
+    assert server.bill(0.0125) <= 2
+
+
+def test_the_ceiling_starts_again_after_a_finished_run(server, run, tmp_path):
+    server.tokens = (1000, 1000)
+    for count in (100, 200, 300):
+        assert run("openai:gpt-4o", dataset=write_dataset(tmp_path / "growing", count)).complete
+    assert server.bill(0.0125) > 2
+
+
+def test_a_kill_does_not_free_the_budget(server, run, many, tmp_path):
+    server.tokens = (1000, 1000)
+    server.delay = lambda seen: 0.5 if len(server.seen) > 1 else 0
+    arguments = ["--dataset", many, "--out", tmp_path / "out", "--prompt", "direct", "--budget", 1]
+    process = start("run", "--models", "openai:gpt-4o", *arguments)
+    wait_until(lambda: len(server.seen) > 10)
+    process.kill()
+    process.communicate()
+    run("openai:gpt-4o", dataset=many, budget=1)
+    assert 0.8 < len(server.seen) * 0.0125 <= 1
+
+
+@pytest.mark.parametrize(("how", "status"), [(SIGINT, 130), (SIGTERM, 143), (SIGHUP, 129)])
+def test_one_signal_stores_what_is_in_flight_and_repeats_nothing(
+    server, run, many, tmp_path, how, status
+):
+    server.delay = lambda seen: 0.7
+    arguments = ["--dataset", many, "--out", tmp_path / "out", "--prompt", "direct"]
+    process = start("run", "--models", "openai:gpt-4o", *arguments, "--max-side", 64)
+    wait_until(lambda: server.seen)
+    process.send_signal(how)
+    assert "Traceback" not in process.communicate(timeout=60)[1] and process.returncode == status
+    assert len(server.seen) < 120 and not list((tmp_path / "out").glob(".prepared*"))
+    server.delay = lambda seen: 0
+    assert run("openai:gpt-4o", dataset=many, max_side=64).complete and len(server.seen) == 120
+
+
+@pytest.fixture
+def elsewhere(monkeypatch):
+    """Makes the loopback server count as another machine."""
+    monkeypatch.setattr("dialmark.models.deployment.is_remote", lambda server: server is not None)
+
+
+def test_an_unpriced_server_elsewhere_is_asked_about_like_any_unknown_price(
+    server, run, elsewhere, tmp_path
+):
+    dataset = write_dataset(tmp_path / "400", 400)
+    with pytest.raises(dialmark.InputError, match="--yes or --budget"):
+        run(server.model(), dataset=dataset)
+    with pytest.raises(dialmark.InputError, match="price is unknown"):
+        run(server.model(), budget=0)
+    assert not server.seen and run(server.model()).complete
+    rows = tmp_path / "models.toml"
+    rows.write_text(
+        f'[models.ours]\nid = "m@{server.url}/v1"\nbackends = ["endpoint"]\n'
+        "price = { input = 0, output = 0 }"
+    )
+    assert run("ours", dataset=dataset, catalog=rows, budget=0).complete
+
+
+def test_a_gateways_own_cost_is_counted_and_held_to_the_budget(server, run, many):
+    server.edit = lambda reply: reply["usage"].update(cost=0.01)
+    for _ in range(2):
+        done = run(server.model(), dataset=many, budget=0.5)
+        assert 0.35 < server.bill(0.01) <= 0.5 and not done.complete
+    assert done.scores.to_dict()["results"][0]["usage"]["cost"] == pytest.approx(server.bill(0.01))
+
+
+@pytest.mark.parametrize("model", ["gpt-6.2-sol", "claude-sonnet-5.6"])
+def test_tokens_written_to_a_cache_cost_more(server, run, model, tmp_path):
+    def cache_everything(reply):
+        if "choices" in reply:
+            reply["usage"]["prompt_tokens_details"] = {"cache_write_tokens": 1000}
+        else:
+            reply["usage"] |= {"input_tokens": 0, "cache_creation_input_tokens": 1000}
+
+    server.tokens = (1000, 0)
+    plain = run(model, limit=1).planned[0].spent
+    server.edit = cache_everything
+    assert run(model, limit=1, out=tmp_path / "b").planned[0].spent == pytest.approx(1.25 * plain)
+
+
+def test_a_reply_of_megabytes_is_stored_cut_off(server, run):
+    server.answer = lambda seen: "la " * 700_000
+    done = run(server.model(), limit=1)
+    (call,) = load_results(done.out)[0].attempts[0].calls
+    assert (len(call.text), call.stop) == (LONGEST_REPLY, "length")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bill_stays_within_the_budget_whatever_happens(server, run, tmp_path, seed):
+    """Lost responses, kills, signals and batches in a random order, under a growing budget."""
+    chance, price = random.Random(seed), 0.0125
+    dataset, out = write_dataset(tmp_path / "400", 400), tmp_path / "out"
+    server.tokens = (1000, 1000)
+    server.delay = lambda seen: chance.uniform(0, 0.1)
+    server.fault = lambda seen: None if seen.batched or chance.random() < 0.7 else LOSE
+    server.before_submit = lambda: chance.choice([None, None, DROP, error(500)])
+    server.after_submit = lambda: chance.choice([None, DROP])
+    budget = 0
+    for _ in range(6):
+        budget += chance.choice([0.3, 0.6])
+        batch, stop = chance.random() < 0.4, chance.choice([SIGKILL, SIGINT, SIGTERM, None])
+        server.batches_finish = stop is None or chance.random() < 0.5
+        goal = len(server.seen) + chance.randint(1, 20)
+        arguments = ["--dataset", dataset, "--out", out, "--prompt", "direct", "--budget", budget]
+        process = start("run", "--models", "openai:gpt-4o", *arguments, *["--batch"] * batch)
+        if stop:
+            deadline = time.monotonic() + 4  # it may only be waiting for a batch
+            while process.poll() is None and len(server.seen) < goal:
+                if time.monotonic() > deadline:
+                    break
+                time.sleep(0.005)
+            process.send_signal(stop)
+            server.batches_finish = True
+        assert "Traceback" not in process.communicate(timeout=120)[1]
+        wait_until(lambda: not server.in_flight)
+        assert server.bill(price) <= budget
+    print(f"billed ${server.bill(price):.2f} of ${budget:.2f}")
+    assert server.bill(price) > 0.4 * budget
+    server.fault = lambda seen: None
+    assert run("openai:gpt-4o", dataset=dataset, yes=True).complete

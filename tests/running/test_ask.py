@@ -31,3 +31,19 @@ def test_an_unfinished_ask_keeps_its_paid_replies(server, gauges):
     server.fault = lambda seen: None
     found = dialmark.ask(gauges, server.model())
     assert found.complete and len(found.table()) == len(server.answered) == 12
+
+
+def test_another_ask_leaves_an_unfinished_ones_replies_alone(server, gauges):
+    server.fault = lambda seen: error(400) if number_of(seen.photo) == 2 else None
+    dialmark.ask(gauges, server.model())
+    server.fault = lambda seen: None
+    for others in ([gauges / "1.jpg"], [gauges / f"{n}.jpg" for n in range(12) if n != 2]):
+        assert dialmark.ask(others, server.model()).complete
+    assert dialmark.ask(gauges, server.model()).complete and len(server.answered) == 12
+    assert dialmark.ask(gauges, server.model()).complete and len(server.answered) == 24
+
+
+def test_csv_holds_no_escape_codes(server, gauges):
+    server.answer = lambda seen: "\x1b]0;title\x07 0.4 MPa\nas it says"
+    done = bench("ask", gauges / "1.jpg", "--models", server.model(), "--format", "csv")
+    assert "0.4 MPa\nas it says" in done.stdout and not {"\x1b", "\x07"} & set(done.stdout)

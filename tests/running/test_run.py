@@ -6,18 +6,14 @@ import json
 import random
 import re
 import shutil
-from dataclasses import dataclass
 from io import BytesIO
-from threading import Lock
+from string import Template
 from types import SimpleNamespace
 
-import numpy as np
-import pandas as pd
 import pytest
 from PIL import Image
 
 import dialmark
-from dialmark.models.functions import function_deployment
 from support.commands import bench
 from support.gauges import number_of, right_answer, write_dataset
 from support.server import error
@@ -89,18 +85,6 @@ def test_a_changed_label_is_only_scored_again(server, run, gauges):
     assert len(server.seen) == 12 and result["continuous"]["acc_eps"] == pytest.approx(8 / 9)
 
 
-def test_a_changed_photo_is_asked_again_and_other_models_old_replies_stop_counting(
-    server, run, gauges
-):
-    run([server.model("a"), server.model("b")])
-    Image.new("RGB", (33, 32), "red").save(gauges / "1.jpg")
-    again = run(server.model("a"))
-    assert len(server.seen) == 25 and again.complete
-    assert [
-        r["continuous"]["errors"] for r in sorted(results(again), key=lambda r: r["model"])
-    ] == [0, 1]
-
-
 def test_a_larger_limit_extends_and_a_smaller_one_loses_nothing(server, run):
     for limit, expected in ((4, 4), (10, 10), (2, 10)):
         (result,) = results(run(server.model(), limit=limit))
@@ -113,21 +97,6 @@ def test_a_smaller_limit_does_not_hide_errors(server, run):
     run(server.model())
     (result,) = results(run(server.model(), limit=1, seed=1))
     assert not result["complete"] and result["continuous"]["errors"] == 3
-
-
-def test_datasets_with_one_name_never_merge_but_a_moved_one_stays_itself(
-    server, run, gauges, tmp_path
-):
-    run(server.model())
-    moved = shutil.copytree(gauges, tmp_path / "moved" / "gauges")
-    assert len(results(run(server.model(), dataset=moved))) == 1
-    other = shutil.copytree(gauges, tmp_path / "other" / "gauges")
-    relabel(other, "1.jpg,0.37", "1.jpg,9")
-    found = results(run(server.model(), dataset=other))
-    assert {r["dataset"]: r["continuous"]["acc_eps"] < 1 for r in found} == {
-        "gauges": False,
-        "gauges-2": True,
-    }
 
 
 def test_repeats_are_asked_apart_and_a_photo_labelled_twice_only_once(server, run, gauges):
@@ -170,39 +139,42 @@ def test_it_works_inside_a_notebooks_event_loop(run):
     assert "right_answer" in done._repr_html_()
 
 
-def test_a_function_is_asked_again_when_it_changes_and_not_when_it_counts(run):
-    calls, config = [], {"answer": "1 bar"}
+def test_a_finished_function_is_asked_again_since_anything_it_uses_may_have_changed(run):
+    calls, client = [], SimpleNamespace(template=Template("1 bar"))
 
     def reader(photo, prompt):
         calls.append(prompt)
-        return config["answer"]
+        return client.template.substitute()
 
-    run(reader), run(reader)
-    assert len(calls) == 12
-    config["answer"] = "2 bar"
-    assert len(results(run(reader))) == 2 and len(calls) == 24
-
-
-@dataclass(slots=True)
-class Threshold:
-    level: int
+    run(reader)
+    assert len(results(run(reader))) == 1 and len(calls) == 24  # the same replies make no new row
+    client.template = Template("2 bar")
+    assert set(run(reader).scores.samples()["reply"]) == {"1 bar", "2 bar"} and len(calls) == 36
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        Threshold,
-        lambda n: SimpleNamespace(n=n),
-        lambda n: re.compile("a" * n),
-        np.ones,
-        lambda n: pd.DataFrame({"a": [n], "b": ["x"]}),
-    ],
-)
-def test_a_functions_revision_follows_the_data_that_it_holds(make):
-    def revision(data, lock):
-        return function_deployment(lambda photo, prompt: (data, lock)).build().revision()
+def test_a_function_that_states_its_revision_keeps_its_replies(run):
+    calls = []
 
-    assert revision(make(1), Lock()) == revision(make(1), Lock()) != revision(make(2), Lock())
+    def reader(photo, prompt):
+        calls.append(prompt)
+        return "1 bar"
+
+    for reader.revision, made in (("a", 12), ("a", 12), ("b", 24), ("a", 24)):
+        assert run(reader).complete and len(calls) == made
+
+
+def test_an_interrupted_function_resumes(run):
+    calls = []
+
+    def reader(photo, prompt):
+        calls.append(prompt)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return "1 bar"
+
+    with pytest.raises(KeyboardInterrupt):
+        run(reader)
+    assert run(reader).complete and len(calls) == 13
 
 
 def test_a_functions_exception_is_an_error_and_never_a_reply(run):

@@ -8,12 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from dialmark.backend import Backend, Model, Reply, TryAgain
+from dialmark.backend import Backend, Model, ModelFailed, Reply, TryAgain
 from dialmark.models.deployment import Deployment
 from dialmark.models.prices import Prices
-from dialmark.running.dispatch import run_job
+from dialmark.running.budget import Budget
+from dialmark.running.dispatch import Dispatcher
+from dialmark.running.interrupts import InFlight
 from dialmark.running.job import Job, JobProgress
-from dialmark.running.ledger import Budget
 from dialmark.running.throttle import MOST, START, Throttle
 from dialmark.store.folder import OutputFolder
 from dialmark.store.replies import Chain
@@ -68,7 +69,10 @@ def simulate(tmp_path):
         job = Job(deployment, Prices(deployment), SimpleNamespace(jpeg=no_photo), folder, progress)
         job.pending, job.calls = [Chain(str(number), ("?",)) for number in range(calls)], calls
         with folder.writing():
-            await run_job(job, server, Budget(), throttle)
+            try:
+                await Dispatcher(job, server, Budget(), InFlight(), throttle).run()
+            except ModelFailed as error:
+                job.store_failure(error)
         seconds = asyncio.get_running_loop().time()
         return SimpleNamespace(
             seconds=seconds,

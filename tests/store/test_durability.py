@@ -47,11 +47,14 @@ def test_2000_samples_with_30_percent_faults_and_ten_kills_score_as_a_clean_run(
     print(f"repeated calls: {len(server.answered) - 2000}")
 
 
-def test_ctrl_c_in_the_middle_of_chains_keeps_their_first_steps(server, run, gauges, tmp_path):
+def test_a_second_ctrl_c_quits_and_keeps_the_first_calls_of_chains(server, run, gauges, tmp_path):
     server.delay = lambda seen: 60 if len(seen.turns) == 5 else 0
     arguments = ["--prompt", "cot", "--dataset", gauges, "--out", tmp_path / "out"]
     process = start("run", "--models", server.model(), *arguments)
     wait_until(lambda: len(server.seen) == 36)
+    process.send_signal(signal.SIGINT)
+    while "Interrupt again" not in process.stderr.readline():
+        assert process.poll() is None
     process.send_signal(signal.SIGINT)
     assert "Traceback" not in process.communicate(timeout=30)[1] and process.returncode == 130
     assert not dialmark.score(tmp_path / "out").complete
@@ -102,7 +105,7 @@ def test_two_runs_on_one_folder_take_turns(server, gauges, tmp_path):
 
 def test_a_newer_format_is_refused(run):
     out = run(right_answer).out
-    (out / "dialmark.json").write_text('{"format": 2}')
+    (out / "dialmark.json").write_text('{"format": 3}')
     with pytest.raises(dialmark.InputError, match="Upgrade dialmark"):
         load_results(out)
 

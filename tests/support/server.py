@@ -21,6 +21,7 @@ class Seen:
     turns: list
     time: float
     answered: bool = False
+    batched: bool = False
 
 
 def error(status, message="broken", headers=None, **fields):
@@ -30,6 +31,7 @@ def error(status, message="broken", headers=None, **fields):
 
 
 DROP = object()  # as a fault: close the connection without a response
+LOSE = object()  # as a fault: do the work and bill for it, and then close the connection
 
 
 class ModelServer:
@@ -45,9 +47,12 @@ class ModelServer:
         self.in_flight = self.most_in_flight = 0
         self.batches = {}
         self.batches_finish = True
+        self.before_submit = lambda: None  # may return a fault, and then no batch is made
         self.after_submit = lambda: None  # may return a fault, though the batch was made
         self.batch_fault = lambda path: None
         self.cancel_after = None  # this many requests of a batch
+        self.queue_limit = None  # OpenAI fails a batch that would take the queue past so many calls
+        self.metadata, self.failed, self.foreign, self._queued = {}, set(), set(), {}
         self._files = {}
 
     def __enter__(self):
@@ -69,11 +74,25 @@ class ModelServer:
     def answered(self):
         return [seen for seen in self.seen if seen.answered]
 
+    def bill(self, price):
+        """What the provider charges, at `price` for a direct call and half that in a batch."""
+        return sum(price / 2 if seen.batched else price for seen in self.answered)
+
+    def add_foreign_batch(self, size):
+        """Someone else's batch, which stays in progress while its id is in `foreign`."""
+        self.batches[id := f"batch-{len(self.batches)}"] = size
+        row = {"custom_id": "theirs", "result": {"type": "expired"}, "error": {"code": "expired"}}
+        self._files |= {f"{id}-out": json.dumps(row).encode() + b"\n", f"{id}-errors": b""}
+        self.foreign.add(id)
+        return id
+
     async def _start(self):
         @web.middleware
         async def batch_faults(request, handler):
             fault = None if handler == self._call else self.batch_fault(request.path)
-            return await handler(request) if fault is None else fault
+            if fault is None and handler == self._submit:
+                fault = self.before_submit()
+            return await handler(request) if fault is None else self._send(fault, request)
 
         app = web.Application(client_max_size=2**30, middlewares=[batch_faults])
         app.add_routes(
@@ -110,7 +129,8 @@ class ModelServer:
 
     async def _call(self, request):
         seen = self._see(request.path, request.headers, await request.json())
-        if (fault := self.fault(seen)) is not None:
+        fault = self.fault(seen)
+        if fault is not None and fault is not LOSE:
             return self._send(fault, request)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
@@ -118,11 +138,13 @@ class ModelServer:
             await asyncio.sleep(self.delay(seen))
         finally:
             self.in_flight -= 1
-        return web.json_response(self._reply(seen))
+        reply = web.json_response(self._reply(seen))
+        return self._send(DROP, request) if fault is LOSE else reply
 
     def _send(self, fault, request):
         if fault is DROP:
-            request.transport.close()
+            if request.transport:
+                request.transport.close()
             return web.Response()
         return fault
 
@@ -146,6 +168,7 @@ class ModelServer:
         return web.json_response({"id": id})
 
     async def _download(self, request):
+        self._queued.pop(request.match_info["id"].removesuffix("-out"), None)
         return web.Response(body=self._files[request.match_info["id"]])
 
     async def _submit(self, request):
@@ -153,6 +176,13 @@ class ModelServer:
         entries = body.get("requests") or [
             json.loads(line) for line in self._files[body["input_file_id"]].splitlines()
         ]
+        self.metadata[id] = body.get("metadata")
+        if self.queue_limit is not None:
+            if sum(self._queued.values()) + len(entries) > self.queue_limit:
+                self.batches[id] = len(entries)
+                self.failed.add(id)
+                return web.json_response(self._batch(request.path, id))
+            self._queued[id] = len(entries)
         rows = [self._batch_row(request.path, entry) for entry in reversed(entries)]
         if self.cancel_after:
             cancelled = {"result": {"type": "canceled"}, "error": {"code": "batch_cancelled"}}
@@ -169,7 +199,7 @@ class ModelServer:
 
     def _batch_row(self, path, entry):
         seen = self._see(path, {}, entry.get("params") or entry["body"])
-        fault = self.fault(seen)
+        seen.batched, fault = True, self.fault(seen)
         body = self._reply(seen) if fault is None else json.loads(fault.text)
         if "params" not in entry:
             outcome = {
@@ -182,7 +212,7 @@ class ModelServer:
         return {"custom_id": entry["custom_id"], **outcome}
 
     def _batch(self, path, id):
-        done, size = self.batches_finish, self.batches[id]
+        done, size = self.batches_finish and id not in self.foreign, self.batches[id]
         if "messages" in path:
             return {
                 "id": id,
@@ -191,12 +221,14 @@ class ModelServer:
                 "request_counts": {"processing": size},
                 "results_url": f"{self.url}/v1/files/{id}-out/content",
             }
+        status = "in_progress" if not done else "cancelled" if self.cancel_after else "completed"
+        too_many = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached"}
         return {
             "id": id,
             "created_at": int(time.time()),
-            "status": ("cancelled" if self.cancel_after else "completed")
-            if done
-            else "in_progress",
+            "status": "failed" if id in self.failed else status,
+            "errors": {"data": [too_many]} if id in self.failed else None,
+            "metadata": self.metadata.get(id),
             "request_counts": {"total": size},
             "output_file_id": f"{id}-out",
             "error_file_id": f"{id}-errors",

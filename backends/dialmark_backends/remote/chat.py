@@ -52,5 +52,14 @@ class ChatBackend(RemoteBackend):
         if asked and usage.get("total_tokens"):
             # Some servers count thinking in the total only.
             answered = max(answered or 0, usage["total_tokens"] - asked)
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-        return Reply(content, stop, asked, answered, cached, body.get("model"))
+        details, cost = usage.get("prompt_tokens_details") or {}, usage.get("cost")
+        return Reply(
+            text=content,
+            stop=stop,
+            input_tokens=asked,
+            output_tokens=answered,
+            cached_tokens=details.get("cached_tokens") or 0,
+            cache_write_tokens=details.get("cache_write_tokens") or 0,
+            cost=cost if isinstance(cost, int | float) else None,  # gateways add it
+            version=body.get("model"),
+        )

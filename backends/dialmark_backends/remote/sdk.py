@@ -8,7 +8,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar
 
-from dialmark.backend import BackendError, ModelFailed, Outcomes, RequestFailed, TryAgain
+from dialmark.backend import BackendError, BatchNotFound, Outcomes, RequestFailed, TryAgain
 from dialmark_backends.remote.base import RemoteBackend
 
 CANCELLED = "its batch was cancelled. The next run asks for the replies that are missing."
@@ -52,18 +52,24 @@ class SdkBackend(RemoteBackend):
             await self.client.close()
 
     async def collect(self, batch: str) -> Outcomes | BackendError | None:
+        state = None
         try:
             with self.typed_errors(self.sdk.NotFoundError):
-                return await self.batch_outcomes(batch)
+                state = await self.batches().retrieve(batch)
+                return await self.batch_outcomes(state)
         except self.sdk.NotFoundError:
-            return ModelFailed(
-                f"the provider no longer has batch {batch} or its results. "
-                "The next run asks for those replies again."
-            )
+            if state is None:
+                raise BatchNotFound(f"the provider shows no batch {batch} to this key") from None
+            message = f"the provider no longer has batch {batch}'s results"
+            raise BatchNotFound(message, results_only=True) from None
 
     @abstractmethod
-    async def batch_outcomes(self, batch: str) -> Outcomes | BackendError | None:
-        """`collect`, with the SDK's own exceptions."""
+    def batches(self) -> Any:
+        """Return the SDK's resource for batches."""
+
+    @abstractmethod
+    async def batch_outcomes(self, state: Any) -> Outcomes | BackendError | None:
+        """Return what `collect` does, given the SDK's record of the batch."""
 
     @contextmanager
     def typed_errors(self, *but: type[Exception]) -> Iterator[None]:

@@ -12,7 +12,7 @@ from dialmark.models.catalog import MODEL_FILE, load_model_folder
 from dialmark.models.deployment import Deployment
 from dialmark.models.functions import ReadingFunction, function_deployment
 from dialmark.prompting.templates import BUILT_IN, Prompt, load_prompt
-from dialmark.text import without_folders
+from dialmark.text import redact_command
 
 ModelName = str | Path | ReadingFunction
 
@@ -54,7 +54,7 @@ def hints_named(given: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def as_command(options: Mapping[str, Any]) -> str:
-    """The command that repeats a run. It gets published, so it shows no absolute path."""
+    """Return the command that repeats a run. It gets published, so it shows no folder."""
     words = ["bench", "run"]
     for name, value in options.items():
         option = f"--{name.replace('_', '-')}"
@@ -67,8 +67,12 @@ def as_command(options: Mapping[str, Any]) -> str:
         elif value:
             items = value if isinstance(value, list | tuple) else [value]
             words += [option, ",".join(map(_command_word, items))]
-    return shlex.join(words)
+    return redact_command(shlex.join(words))
 
 
 def _command_word(item: Any) -> str:
-    return f"<function {item.name}>" if isinstance(item, Deployment) else without_folders(str(item))
+    if isinstance(item, Deployment):
+        return f"<function {item.name}>"
+    # Only here is it known whether BACKEND:A/B is a hub's id or a folder.
+    backend, _, id = str(item).partition(":")
+    return f"{backend}:{Path(id).name}" if id and os.path.isdir(id) else str(item)  # noqa: PTH112

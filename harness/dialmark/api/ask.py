@@ -1,7 +1,9 @@
 """Read photos that have no labels."""
 
 import shutil
+import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -21,11 +23,14 @@ from dialmark.scoring.parsing import Answer, parse_calls
 from dialmark.store.files import digest, slug
 from dialmark.store.folder import OutputFolder
 from dialmark.store.loading import read_results
+from dialmark.store.manifests import read_manifests
 from dialmark.store.results import Call
+from dialmark.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
+CACHE_SECONDS = 30 * 24 * 3600  # for the replies of a command that nobody finishes
 COLUMNS = (
     "image",
     "model",
@@ -55,7 +60,12 @@ class Reading:
         a = self.answer
         reply = self.calls[-1].text if self.calls else None
         answer = (a.status, a.value, a.unit, a.state, a.type, a.confidence)
-        return (self.image, self.model, self.prompt, *answer, reply, self.error)
+        cells = (self.image, self.model, self.prompt, *answer, reply, self.error)
+        # Escape codes in a reply must not drive the terminal that shows the CSV.
+        return tuple(
+            "\n".join(map(printable, cell.splitlines())) if isinstance(cell, str) else cell
+            for cell in cells
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -126,10 +136,28 @@ def ask(
             write_new_csv(Path(out), COLUMNS, (reading.cells() for reading in readings))
         if pictures:
             _save_pictures(plan, Path(pictures))
+        # Another command that was stopped may still need this cache.
+        if not _has_unanswered_calls(folder):
+            shutil.rmtree(folder.path, ignore_errors=True)
+    _drop_old_caches(folder.path.parent)
     answered = not any(reading.error for reading in readings)
-    if answered:
-        shutil.rmtree(folder.path, ignore_errors=True)
     return Readings(readings, answered and not any(skip.named for skip in plan.skips))
+
+
+def _has_unanswered_calls(folder: OutputFolder) -> bool:
+    return any(
+        folder.replies(manifest.deployment).next_call(chain)
+        for manifest in read_manifests(folder)
+        for key in manifest.asked
+        for chain in manifest.chains(key)
+    )
+
+
+def _drop_old_caches(caches: Path) -> None:
+    for results in caches.glob("*/results"):
+        with suppress(OSError):
+            if time.time() - results.stat().st_mtime > CACHE_SECONDS:
+                shutil.rmtree(results.parent)
 
 
 def _unlabelled(paths: Iterable[str | Path], question: str | None) -> Dataset:

@@ -36,7 +36,7 @@ class Planned:
     model: str
     calls: int  # that were not stored yet
     estimated_cost: float | None  # US dollars; None where the price is unknown or nobody bills
-    spent: float = 0
+    spent: float = 0  # by this run; a call whose cost is not known counts at its most
     problem: str | None = None  # why it was skipped or stopped
 
 
@@ -132,7 +132,7 @@ def run(
         complete = not any(skip.named for skip in plan.skips)
         if dry_run:
             return Run(folder.path, complete, planned, None)
-        results = read_results(folder)
+        results = read_results(folder, {plan.labels_id: labelled.photos})
         scores = score_results(results)
         write_scores(scores, folder.path)
         write_page(scores, folder.path / PAGE, photos=photos)
@@ -142,9 +142,8 @@ def run(
 
 def _planned(job: Job) -> Planned:
     estimate = job.estimate if job.prices.rates else None
-    return Planned(
-        job.deployment.name, job.calls, estimate, job.progress.spent, job.progress.failure
-    )
+    spent = job.progress.spent + sum(job.progress.unconfirmed.values())
+    return Planned(job.deployment.name, job.calls, estimate, spent, job.progress.failure)
 
 
 def _builtin() -> Path:

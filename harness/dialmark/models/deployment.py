@@ -26,6 +26,8 @@ class Deployment:
     download_bytes: int | None = 0
     capacity: int = 1
     gpus: float = 0
+    max_output_tokens: int | None = None
+    revision_is_complete: bool = True
 
     revision: str = ""  # `with_revision` fills this in
 
@@ -43,8 +45,8 @@ class Deployment:
 
     @property
     def billed(self) -> bool:
-        """Whether calls may cost money."""
-        return bool(self.backend.provider or self.model.spec.price)
+        """Whether calls may cost money. Someone else's server may, even with no known price."""
+        return bool(self.backend.provider or self.model.spec.price or self.remote)
 
     @property
     def weights_folder(self) -> Path | None:
@@ -77,7 +79,13 @@ def configured(deployment: Deployment, overrides: Settings) -> Deployment:
         wanted = model.spec.settings | overrides
         backend = deployment.backend(model, {k: v for k, v in wanted.items() if k in known})
         obstacle = backend.obstacle()
-        deployment = replace(deployment, settings=backend.settings, server=backend.server())
+        deployment = replace(
+            deployment,
+            settings=backend.settings,
+            server=backend.server(),
+            max_output_tokens=backend.max_output_tokens(),
+            revision_is_complete=backend.revision_is_complete(),
+        )
         if obstacle:
             return replace(deployment, obstacle=obstacle, hard_to_enable=backend.hard_to_enable())
         return replace(

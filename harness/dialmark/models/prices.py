@@ -35,10 +35,26 @@ class Prices:
         return None if asked is None or answered is None else (asked / 1000, answered / 1000)
 
     def cost(self, reply: Reply, batch: bool) -> float | None:
+        """Return what the server says that a reply cost, or else the price of its tokens."""
+        if reply.cost is not None:
+            return reply.cost
         if self.rates is None or reply.input_tokens is None or reply.output_tokens is None:
             return None
         cached = min(reply.cached_tokens, reply.input_tokens)
-        return self._dollars(reply.input_tokens, reply.output_tokens, batch, cached)
+        written = min(reply.cache_write_tokens, reply.input_tokens - cached)
+        return self._dollars(reply.input_tokens, reply.output_tokens, batch, cached, written)
+
+    def assumed_cost(self, reply: Reply) -> float | None:
+        """Return what a reply of unknown price counts as, or None if it has no token counts."""
+        if reply.input_tokens is None or reply.output_tokens is None:
+            return None
+        return self._estimate(reply.input_tokens, reply.output_tokens)
+
+    def max_cost_like(self, cost: float, output_tokens: int | None) -> float:
+        """Return the most that a call can cost, judging only by the bill for an earlier one."""
+        if self.rates is not None or not output_tokens:
+            return cost
+        return cost * max(1, self._max_tokens / output_tokens)
 
     def likely_cost(self, turns: Sequence[str], pixels: int) -> float:
         photo = self.deployment.model.spec.image_tokens or pixels / PIXELS_PER_TOKEN
@@ -55,7 +71,7 @@ class Prices:
 
     @property
     def _max_tokens(self) -> int:
-        return self.deployment.settings.get("max_tokens") or UNLIMITED_REPLY_TOKENS
+        return self.deployment.max_output_tokens or UNLIMITED_REPLY_TOKENS
 
     def _estimate(self, input_tokens: float, output_tokens: float) -> float:
         # A provider's protocol served on this machine, for a model without a price, is a local one.
@@ -64,16 +80,23 @@ class Prices:
         rates = self.rates or ASSUMED_RATES
         return input_tokens * rates[0] + output_tokens * rates[1]
 
-    def _dollars(self, asked: int, answered: int, batch: bool, cached: int = 0) -> float | None:
+    def _dollars(
+        self, asked: int, answered: int, batch: bool, cached: int = 0, written: int = 0
+    ) -> float | None:
         if price := self.deployment.model.spec.price:
             return (asked * price.input + answered * price.output) / 1e6
-        if not self.deployment.billed:
+        if not self.deployment.backend.provider:
             return None
         from genai_prices import Usage, calc_price
 
         try:
             found = calc_price(
-                Usage(input_tokens=asked, output_tokens=answered, cache_read_tokens=cached),
+                Usage(
+                    input_tokens=asked,
+                    output_tokens=answered,
+                    cache_read_tokens=cached,
+                    cache_write_tokens=written,
+                ),
                 self.deployment.model.id,
                 provider_id=self.deployment.backend.provider,
                 price_context={"processing": "batch"} if batch else None,

@@ -1,167 +1,256 @@
 """Asking through a provider's batch API: a round of batches for each call of the chains."""
 
 import asyncio
+import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import partial
 
 from dialmark.backend import (
     BackendError,
     BatchApi,
+    BatchNotFound,
     ModelFailed,
+    Outcomes,
     Reply,
     Request,
     RequestFailed,
+    TaggedBatches,
     TryAgain,
 )
 from dialmark.models.contract import valid_reply
+from dialmark.running.budget import Budget
+from dialmark.running.interrupts import InFlight
 from dialmark.running.job import Job
-from dialmark.running.ledger import Budget
 from dialmark.running.retries import FAILURES, Retries
-from dialmark.store.batches import Batch, BatchLog
+from dialmark.store.batches import Batch
 from dialmark.store.replies import PendingCall
 
 FIRST_POLL, LONGEST_POLL = 0.5, 60
 BATCH_BYTES = 100_000_000  # a batch is built in memory
 REQUEST_OVERHEAD = 1000
 CLOCK_SKEW = 300
+KEPT_SECONDS = 31 * 24 * 3600  # no provider keeps a batch's results longer
 
 
 class BatchDispatcher:
-    def __init__(self, job: Job, api: BatchApi, budget: Budget) -> None:
+    def __init__(
+        self, job: Job, api: BatchApi, budget: Budget, in_flight: InFlight, turn: asyncio.Lock
+    ) -> None:
+        """`turn` is shared by the jobs on one server, so that they submit one at a time."""
         self._job = job
-        self._budget = budget
         self._api = api
-        self._log = BatchLog(job.folder, job.deployment.key)
+        self._budget = budget
+        self._in_flight = in_flight
+        self._turn = turn
+        self._log = job.folder.batches(job.deployment.key)
         self._retries = Retries(job.progress.count_retry)
         self._failures: Counter[str] = Counter()
+        self._most_requests = api.batch_limits[0]
+        self._one_at_a_time = False  # once the provider's queue has proved too short
 
     async def run(self) -> None:
-        """Also without `--batch` it collects what earlier runs left open: that is paid for."""
-        budget = self._budget
-        for batch in self._log.open_batches():
-            budget.hold(batch.max_cost)
-        try:
+        """Collect the paid batches that earlier runs left open. With `--batch`, ask the rest."""
+        job = self._job
+        await self._collect_all()
+        while job.prices.batch and (calls := self._next_calls()):
+            job.require_consent()
+            await self._submit_round(calls)
             await self._collect_all()
-            while self._job.prices.batch and (calls := self._next_calls()):
-                await self._submit_round(calls)
-                await self._collect_all()
-        finally:
-            for batch in self._log.open_batches():  # other models may be waiting for this money
-                budget.settle(batch.max_cost, batch.max_cost)
-        if self._job.prices.batch:
-            self._job.progress.done = self._job.progress.total
-
-    async def _collect_all(self) -> None:
-        pause = FIRST_POLL
-        while batches := self._log.open_batches():
-            self._job.progress.note = "waiting for the provider's batch; safe to quit"
-            for batch in batches:
-                await self._collect(batch)
-            if self._log.open_batches():
-                await asyncio.sleep(pause)
-                pause = min(pause * 1.5, LONGEST_POLL)
-        self._job.progress.note = ""
+        if job.prices.batch:
+            job.progress.done = job.progress.total
 
     def _next_calls(self) -> list[PendingCall]:
         missing = list(filter(None, map(self._job.replies.next_call, self._job.pending)))
         self._job.progress.done = len(self._job.pending) - len(missing)
+        self._job.call_keys.update(call.key for call in missing)
         unique = {call.key: call for call in missing}
         return [call for key, call in unique.items() if self._failures[key] < FAILURES]
 
-    async def _submit_round(self, calls: list[PendingCall]) -> None:
-        """Submit as many of the calls as the budget has room for."""
-        budget = self._budget
-        most_requests, most_bytes = self._api.batch_limits
-        requests: dict[str, Request] = {}
-        size, max_cost = 0, 0.0
-        self._job.progress.note = "submitting"
-        await budget.wait_for(self._job.max_cost(calls[0]))
+    async def _submit_round(self, calls: Sequence[PendingCall]) -> None:
+        """Submit as many of the calls as the budget and the provider's queue have room for."""
+        job = self._job
+        job.progress.note = "submitting"
+        requests: dict[PendingCall, Request] = {}
+        size = 0
         for call in calls:
             try:
-                request = self._job.request(call, await self._job.photos.jpeg(call.photo))
+                request = job.request(call, await job.photos.jpeg(call.photo))
             except RequestFailed as error:
                 self._fail(call.key, error)
                 continue
             # Base64 takes a third more, and JSON up to six bytes for a character.
             weight = len(request.photo) * 4 // 3 + 6 * sum(map(len, call.turns)) + REQUEST_OVERHEAD
-            if len(requests) == most_requests or size + weight > min(most_bytes, BATCH_BYTES):
-                await self._submit(requests, max_cost)
-                requests, size, max_cost = {}, 0, 0
-            if not budget.fits(max_cost + self._job.max_cost(call)):
-                break
-            requests[call.key] = request
+            too_large = size + weight > min(self._api.batch_limits[1], BATCH_BYTES)
+            if requests and (len(requests) == self._most_requests or too_large):
+                if not await self._submit(requests) or self._one_at_a_time:
+                    return
+                requests, size = {}, 0
+            requests[call] = request
             size += weight
-            max_cost += self._job.max_cost(call)
-        await self._submit(requests, max_cost)
+        if requests:
+            await self._submit(requests)
 
-    async def _submit(self, requests: Mapping[str, Request], max_cost: float) -> None:
-        if not requests:
-            return
-        batch = self._log.announce(list(requests), max_cost)
-        self._budget.hold(max_cost)
-        tried = False
-
-        async def attempt() -> str:
-            nonlocal tried
-            # Submitting twice pays twice, and a failed attempt may have arrived all the same.
-            found = await self._find(batch) if tried else None
-            tried = True
+    async def _submit(self, wanted: dict[PendingCall, Request]) -> bool:
+        """Submit as one batch the calls that the budget has room for. Return whether all fit."""
+        job, budget = self._job, self._budget
+        first_cost = job.max_cost(next(iter(wanted)))
+        if not budget.fits(first_cost):
+            if not job.open_batches():  # or we would wait for room that only we can make
+                await budget.wait_for_room(first_cost)
+            return False
+        async with self._turn:
             try:
-                return found or await self._api.submit(requests)
+                recent = await self._retries.call(partial(self._recent, time.time()))
             except (ModelFailed, RequestFailed) as refusal:
-                self._close(batch, None, cost=0)
                 raise ModelFailed(f"its batch was refused: {refusal}") from None
+            async with self._in_flight.request():
+                costs, total = {}, 0.0
+                for call in wanted:
+                    if not budget.fits(total := total + job.max_cost(call)):
+                        break
+                    costs[call] = job.max_cost(call)
+                if not costs:
+                    return False
+                batch = self._log.announce((call.key for call in costs), (id for id, _ in recent))
+                for call, cost in costs.items():
+                    budget.reserve(job, batch.charge_id(call.key), call.key, cost)
+                job.ledger.journal.sync()
+                await self._retries.call(
+                    partial(self._send, batch, {call.key: wanted[call] for call in costs}, [])
+                )
+        return len(costs) == len(wanted)
 
-        self._log.update(batch, await self._retries.call(attempt))
+    async def _send(
+        self, batch: Batch, requests: dict[str, Request], faults: list[TryAgain]
+    ) -> None:
+        """Submit a batch, unless one of the attempts that ended in `faults` may have arrived."""
+        if any(not fault.overloaded for fault in faults) and await self._candidates(batch):
+            return
+        try:
+            batch.id = await self._api.submit(requests)
+        except TryAgain as fault:
+            faults.append(fault)
+            raise
+        except (ModelFailed, RequestFailed) as refusal:
+            self._close(batch, billed=False)
+            raise ModelFailed(f"its batch was refused: {refusal}") from None
+        self._log.save(batch)
 
-    async def _find(self, batch: Batch) -> str | None:
-        """The id of a batch whose submission was never confirmed, if it did arrive."""
-        known = self._log.known_ids()
-        recent = await self._api.recent_batches(batch.time - CLOCK_SKEW)
-        # One that is still being validated has no size yet.
-        found = (id for id, size in recent if id not in known and size in (len(batch.keys), 0))
-        return next(found, None)
+    async def _recent(self, since: float) -> Sequence[tuple[str, int]]:
+        return await self._api.recent_batches(since - CLOCK_SKEW)
+
+    async def _candidates(self, batch: Batch) -> list[str]:
+        """Return the ids that a batch may have whose submission was never confirmed.
+
+        Where the provider can tell for certain, the batch gets its id.
+        """
+        excluded = {*batch.others, *self._job.folder.batch_ids()}
+        found = []
+        for id, size in await self._recent(batch.time):
+            # One that is still being validated has no size yet.
+            if id in excluded or size not in (len(batch.keys), 0):
+                continue
+            api = self._api
+            ours = await api.holds(id, batch.keys) if isinstance(api, TaggedBatches) else None
+            if ours:
+                batch.id = id
+                self._log.save(batch)
+                return [id]
+            if ours is None:
+                found.append(id)
+        return found
+
+    async def _collect_all(self) -> None:
+        pause = FIRST_POLL
+        while batches := self._job.open_batches():
+            self._job.progress.note = "waiting for the provider's batch; safe to quit"
+            for batch in batches:
+                await (self._collect(batch) if batch.id else self._identify(batch))
+            if self._job.open_batches():
+                await asyncio.sleep(pause)
+                pause = min(pause * 1.5, LONGEST_POLL)
+        self._job.progress.note = ""
+
+    async def _identify(self, batch: Batch) -> None:
+        """Look for a batch that has no id. Without tags, only its results prove it to be ours."""
+        async with self._turn:
+            candidates = await self._retries.call(partial(self._candidates, batch))
+        if not candidates:
+            self._close(batch, billed=False)
+        for id in [] if batch.id else candidates:
+            outcomes = await self._retries.call(partial(self._api.collect, id))
+            if outcomes is None:
+                continue
+            if not isinstance(outcomes, BackendError) and outcomes.keys() & batch.keys:
+                batch.id = id
+                self._store(batch, outcomes)
+                return
+            batch.others.append(id)
+            self._log.save(batch)
 
     async def _collect(self, batch: Batch) -> None:
-        id = batch.id or await self._retries.call(partial(self._find, batch))
-        if id is None:
-            self._close(batch, None, cost=0)
+        try:
+            outcomes = await self._retries.call(partial(self._api.collect, batch.id or ""))
+        except BatchNotFound as error:
+            self._note_missing(batch, error)
             return
-        outcomes = await self._retries.call(partial(self._api.collect, id))
         if outcomes is None:
             return
-        if isinstance(outcomes, BackendError):
-            self._close(batch, id, cost=0)
-            raise outcomes
-        if outcomes and outcomes.keys().isdisjoint(batch.keys):
-            # `_find` met someone else's batch of the same size. Note it, and look again.
-            self._log.update(self._log.announce([], 0), id, closed=True)
-            self._log.update(batch, None)
+        if not isinstance(outcomes, BackendError):
+            self._store(batch, outcomes)
             return
-        share = batch.max_cost / len(batch.keys)
-        absent = TryAgain("its batch ended without it")
-        costs = [self._store_outcome(key, outcomes.get(key, absent), share) for key in batch.keys]
-        self._close(batch, id, sum(costs))
+        self._close(batch, outcomes.billed)
+        if not (isinstance(outcomes, TryAgain) and outcomes.overloaded):
+            raise outcomes
+        if self._one_at_a_time and len(batch.keys) == 1:
+            raise ModelFailed(f"{outcomes} (run again when your other batches have ended)")
+        self._job.progress.count_retry(outcomes)
+        self._most_requests = min(self._most_requests, max(len(batch.keys) // 2, 1))
+        self._one_at_a_time = True
+
+    def _note_missing(self, batch: Batch, error: BatchNotFound) -> None:
+        """Keep a paid batch open, unless it is clear that its results will never come."""
+        if time.time() - batch.time > KEPT_SECONDS or (batch.missing and error.results_only):
+            self._close(batch, billed=True)
+            return
+        batch.missing = True
+        self._log.save(batch)
+        advice = (
+            "If they are still gone, the next run asks for them again."
+            if error.results_only
+            else "Run again with a key of the project that submitted it. "
+            "To give the batch up and pay again, `bench remove` this model's results."
+        )
+        raise ModelFailed(f"{error}. {advice}")
+
+    def _store(self, batch: Batch, outcomes: Outcomes) -> None:
+        job, absent = self._job, TryAgain("its batch ended without it")
+        for key in batch.keys:
+            outcome, id = outcomes.get(key, absent), batch.charge_id(key)
+            if isinstance(outcome, Reply):
+                job.store_reply(key, reply := valid_reply(outcome), None)
+                self._budget.settle_reply(job, id, key, reply, batch=True)
+                continue
+            self._budget.settle_fault(job, id, key, outcome.billed)
+            self._failures[key] += 1
+            if isinstance(outcome, TryAgain) and self._failures[key] < FAILURES:
+                job.progress.count_retry(outcome)
+            else:
+                self._fail(key, outcome)
+        batch.closed = True
+        self._log.save(batch)
         for outcome in outcomes.values():
             if isinstance(outcome, ModelFailed):
                 raise outcome
-
-    def _store_outcome(self, key: str, outcome: Reply | BackendError, max_cost: float) -> float:
-        if isinstance(outcome, Reply):
-            cost = self._job.store_reply(key, valid_reply(outcome), None)
-            return self._budget.charge(self._job, cost, max_cost)
-        self._failures[key] += 1
-        if isinstance(outcome, TryAgain) and self._failures[key] < FAILURES:
-            self._job.progress.count_retry(outcome)
-        else:
-            self._fail(key, outcome)
-        return 0
 
     def _fail(self, key: str, error: BackendError) -> None:
         self._failures[key] = FAILURES
         self._job.store_error(key, error)
 
-    def _close(self, batch: Batch, id: str | None, cost: float) -> None:
-        self._log.update(batch, id, closed=True)
-        self._budget.settle(batch.max_cost, cost)
+    def _close(self, batch: Batch, billed: bool) -> None:
+        """Close a batch that gave no outcomes."""
+        for key in batch.keys:
+            self._budget.settle_fault(self._job, batch.charge_id(key), key, billed)
+        batch.closed = True
+        self._log.save(batch)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 
 from dialmark.models.deployment import Deployment
+from dialmark.running.budget import Budget
 from dialmark.running.job import Job
-from dialmark.running.ledger import Budget
 from dialmark.running.options import Options
 from dialmark.running.plan import Plan
 
@@ -35,7 +35,7 @@ def approve_spending(plan: Plan, confirm: Callable[[str], bool]) -> Budget:
     """Drop the jobs that get no yes, and return the limit that the others run under."""
     options = plan.options
     approved = options.yes
-    unapproved = [job for job in plan.jobs if job.pending and not approved]
+    unapproved = [job for job in plan.jobs if job.calls and not approved]
     grouped = [job for job in unapproved if not job.deployment.named]
     if uploads := [job for job in grouped if job.deployment.billed or job.deployment.remote]:
         if confirm(f"Send your photos to {_bill(uploads, options)}?"):
@@ -49,11 +49,8 @@ def approve_spending(plan: Plan, confirm: Callable[[str], bool]) -> Budget:
         else:
             plan.drop(named, f"it may cost over ${UNASKED_ESTIMATE}: add --yes or --budget USD")
     if options.budget is not None:
-        paid = sum(job.paid for job in plan.jobs)
-        return Budget(options.budget, paid, strict=True, advice="A larger --budget carries on.")
-    if approved:
-        return Budget()
-    return Budget(UNASKED_CEILING, advice="That is above the estimate: add --yes or --budget USD.")
+        return Budget(plan.jobs, options.budget)
+    return Budget(plan.jobs) if approved else Budget(plan.jobs, UNASKED_CEILING, unasked=True)
 
 
 def price_of(job: Job) -> str:

@@ -1,13 +1,11 @@
 """Sending calls and storing replies: servers side by side, and local models one after another."""
 
 import asyncio
-import threading
+import uuid
 from collections import defaultdict
-from collections.abc import Coroutine, Sequence
-from concurrent.futures import Future, wait
-from contextlib import nullcontext, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
-from typing import Any
 from weakref import WeakValueDictionary
 
 from dialmark.backend import (
@@ -22,32 +20,47 @@ from dialmark.backend import (
 )
 from dialmark.models.contract import as_backend_error, valid_reply
 from dialmark.running.batch_api import BatchDispatcher
+from dialmark.running.budget import Budget
+from dialmark.running.interrupts import InFlight, Interrupted
 from dialmark.running.job import Job
-from dialmark.running.ledger import Budget
 from dialmark.running.retries import Retries
 from dialmark.running.throttle import Throttle
 from dialmark.running.workers.machine import Machine
-from dialmark.store.replies import ANY_CALL, Chain, PendingCall
+from dialmark.store.replies import ANY_CALL, NOT_SENT, Chain, PendingCall
 
 OPEN_FILES = 8192
 SPARE_CHAINS = 32  # read their photo or wait out a retry, so that a server is never idle for those
 
 
 async def dispatch(
-    jobs: Sequence[Job], machine: Machine, budget: Budget, concurrency: int | None
+    jobs: Sequence[Job],
+    machine: Machine,
+    budget: Budget,
+    in_flight: InFlight,
+    concurrency: int | None,
 ) -> None:
     """Carry out the jobs. A job that fails records why, and the others go on."""
     _allow_many_sockets()
     throttles: dict[str, Throttle] = defaultdict(lambda: Throttle(concurrency))
-    locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+    locks: dict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run_in_turn(job: Job) -> None:
         deployment = job.deployment
         local, server = deployment.backend.local, deployment.server
         backend = machine.worker(job, jobs) if local else deployment.build()
+        throttle = throttles[server] if server and not local else None
         # Two names for one deployment take turns too, so that the second finds the replies stored.
-        async with locks["local" if local and machine.one_at_a_time else deployment.key]:
-            await run_job(job, backend, budget, throttles[server] if server and not local else None)
+        turn = locks["local" if local and machine.one_at_a_time else deployment.key]
+        try:
+            async with turn, _opened(job, backend):
+                if isinstance(backend, BatchApi):
+                    await BatchDispatcher(job, backend, budget, in_flight, locks[server]).run()
+                if not job.prices.batch:
+                    await Dispatcher(job, backend, budget, in_flight, throttle).run()
+        except BackendError as error:
+            job.store_failure(error)
+        finally:  # other jobs may be waiting to learn whether this money comes back
+            budget.write_off(b.charge_id(key) for b in job.open_batches() for key in b.keys)
 
     try:
         async with asyncio.TaskGroup() as group:
@@ -57,16 +70,17 @@ async def dispatch(
         first: BaseException = errors
         while isinstance(first, BaseExceptionGroup):
             first = first.exceptions[0]
-        raise first from None  # such as a full disk, which every task meets
+        raise first from first.__cause__  # such as a full disk, which every task meets
 
 
-async def run_job(job: Job, backend: Backend, budget: Budget, throttle: Throttle | None) -> None:
-    """Open the backend, make the job's calls in batches or directly, and close it."""
+@asynccontextmanager
+async def _opened(job: Job, backend: Backend) -> AsyncIterator[None]:
+    """Open the backend for the block, with the job's bar running."""
     progress = job.progress
     progress.running = True
     progress.note = "downloading" if job.deployment.download_bytes != 0 else "loading"
-    if job.replies.errors.get(ANY_CALL):
-        job.replies.add_error(ANY_CALL, "")
+    for earlier_stop in (ANY_CALL, NOT_SENT):
+        job.replies.add_error(earlier_stop, "")
     try:
         try:
             await backend.open()
@@ -74,12 +88,7 @@ async def run_job(job: Job, backend: Backend, budget: Budget, throttle: Throttle
             raise as_backend_error(error, ModelFailed) from None
         progress.note = ""
         progress.start()
-        if isinstance(backend, BatchApi):
-            await BatchDispatcher(job, backend, budget).run()
-        if not job.prices.batch:
-            await Dispatcher(job, backend, budget, throttle).run()
-    except BackendError as error:
-        job.store_failure(error)
+        yield
     finally:
         progress.running = False
         with suppress(Exception):  # the replies are stored, whatever tidying up does
@@ -90,19 +99,25 @@ class Dispatcher:
     """Makes one job's calls, many chains at once, and stores each reply as it arrives."""
 
     def __init__(
-        self, job: Job, backend: Backend, budget: Budget, throttle: Throttle | None
+        self,
+        job: Job,
+        backend: Backend,
+        budget: Budget,
+        in_flight: InFlight,
+        throttle: Throttle | None,
     ) -> None:
         """Without a throttle the model is a local one, and gets as many chains as it can hold."""
         self._job = job
         self._backend = backend
         self._budget = budget
+        self._in_flight = in_flight
         self._throttle = throttle
         self._retries = Retries(job.progress.count_retry)
         self._failure: ModelFailed | None = None
         self._chains: set[asyncio.Task[None]] = set()
-        self._in_flight: set[object] = set()  # those of `_chains` that await a reply
+        self._sent: set[object] = set()  # those of `_chains` that await a reply
         self._loop = asyncio.get_running_loop()
-        self._elapsed, self._last_look = 0.0, self._loop.time()
+        self._elapsed, self._last_look, self._asking = 0.0, self._loop.time(), 0
         self._first_call = asyncio.Lock()
         # Chains can share a call, as when two prompts begin alike. It is made once.
         self._call_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -139,10 +154,12 @@ class Dispatcher:
             if self._failure:
                 return
             try:
+                job.require_consent()
                 photo = photo or await job.photos.jpeg(chain.photo)
                 async with self._call_locks.setdefault(call.key, asyncio.Lock()):
                     if call.key not in job.replies.replies:
-                        await self._retries.call(partial(self._attempt, call, photo))
+                        attempt = partial(self._attempt, call, photo)
+                        await self._retries.call(attempt, job.replies.errors.get(call.key))
             except RequestFailed as error:
                 job.store_error(call.key, error)
                 break
@@ -152,88 +169,70 @@ class Dispatcher:
         job.progress.advance()
 
     async def _attempt(self, call: PendingCall, photo: bytes) -> None:
-        """Under a budget one call goes first, in case the provider counts more than we expect."""
+        """Under a budget one call goes first, in case the server bills more than we expect."""
         job = self._job
-        if self._budget.strict and job.deployment.billed and job.highest_cost is None:
+        if self._budget.set_by_user and self._throttle and job.seen_max_cost is None:
             async with self._first_call:
-                if job.highest_cost is None:
+                if job.seen_max_cost is None:
                     return await self._send_and_store(call, photo)
         return await self._send_and_store(call, photo)
 
     async def _send_and_store(self, call: PendingCall, photo: bytes) -> None:
-        job, budget = self._job, self._budget
+        job, budget, id = self._job, self._budget, uuid.uuid4().hex[:16]
         async with self._throttle.slot() if self._throttle else nullcontext():
-            max_cost = job.max_cost(call)
-            await budget.wait_for(max_cost)
-            budget.hold(max_cost)
-            cost = 0.0
-            try:
-                reply, seconds = await self._send(job.request(call, photo))
-                cost = budget.charge(job, job.store_reply(call.key, reply, seconds), max_cost)
-            except TryAgain as fault:
-                cost = max_cost if fault.billed and budget.strict else 0
-                raise self._failure or fault from None
-            finally:
-                budget.settle(max_cost, cost)
+            while not budget.fits(max_cost := job.max_cost(call)):
+                await budget.wait_for_room(max_cost)
+            # A local model's calls are free and can take minutes, so a stop doesn't wait for them.
+            async with nullcontext() if job.deployment.backend.local else self._in_flight.request():
+                budget.reserve(job, id, call.key, max_cost)
+                self._sent.add(asyncio.current_task())
+                try:
+                    if max_cost:
+                        await asyncio.to_thread(job.ledger.journal.sync)
+                    reply, seconds = await self._send(job.request(call, photo))
+                    job.store_reply(call.key, reply, seconds)
+                    budget.settle_reply(job, id, call.key, reply)
+                except BackendError as fault:
+                    budget.settle_fault(job, id, call.key, fault.billed)
+                    raise (isinstance(fault, TryAgain) and self._failure) or fault from None
+                finally:
+                    self._sent.remove(asyncio.current_task())
+                    budget.write_off([id])
         if reply.picture:
             job.store_picture(call, reply.picture)
 
     async def _send(self, request: Request) -> tuple[Reply, float]:
         """Return the reply and the seconds that it took."""
-        started = self._clock()
-        self._in_flight.add(asyncio.current_task())
+        started = self._clock(+1)
         try:
             reply = valid_reply(await self._backend.ask(request))
+        except (KeyboardInterrupt, SystemExit) as interrupt:
+            raise Interrupted from interrupt
         except Exception as error:
             fault = as_backend_error(error)
-            if self._throttle and isinstance(fault, TryAgain) and fault.overloaded:
-                self._throttle.rate_limited()
+            if self._throttle:
+                self._throttle.failed(fault)
             raise fault from None
         finally:
-            seconds = self._clock() - started
-            self._in_flight.remove(asyncio.current_task())
+            seconds = self._clock(-1) - started
         if self._throttle:
             self._throttle.answered(seconds)
         return reply, seconds
 
-    def _clock(self) -> float:
-        """A local model's calls share its time, or their seconds would measure only our queue."""
-        now, sharing = self._loop.time(), 1 if self._throttle else len(self._in_flight) or 1
+    def _clock(self, change: int) -> float:
+        """Read the clock as a call starts or ends.
+
+        A local model's calls share its time, or their seconds would measure only our queue.
+        """
+        now, sharing = self._loop.time(), 1 if self._throttle else self._asking or 1
         self._elapsed += (now - self._last_look) / sharing
-        self._last_look = now
+        self._last_look, self._asking = now, self._asking + change
         return self._elapsed
 
     def _stop(self, failure: ModelFailed) -> None:
         self._failure = self._failure or failure
-        for task in self._chains - self._in_flight:
+        for task in self._chains - self._sent:
             task.cancel()
-
-
-def run_on_thread(work: Coroutine[Any, Any, None]) -> None:
-    """Run a coroutine on a new thread, since a notebook's thread already has an event loop.
-
-    Ctrl-C cancels the work and waits for it to stop its processes.
-    """
-    outcome: Future[None] = Future()
-    started: Future[asyncio.Task[None] | None] = Future()
-
-    async def main() -> None:
-        started.set_result(asyncio.current_task())
-        try:
-            await work
-            outcome.set_result(None)
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=asyncio.run, args=(main(),), daemon=True).start()
-    try:
-        while not outcome.done():
-            wait([outcome], timeout=0.1)  # an endless wait can't be interrupted on Windows
-    finally:
-        if not outcome.done() and (task := started.result()):
-            task.get_loop().call_soon_threadsafe(task.cancel)
-            wait([outcome])
-    outcome.result()
 
 
 def _allow_many_sockets() -> None:

@@ -106,12 +106,17 @@ def _describe(job: Job) -> str:
     if not job.pending:
         return f"all {job.stored:,} readings are stored"
     parts = [f"{plural(job.calls, 'call')} on {deployment.backend_name}"]
+    if job.batched:
+        parts.append(f"{plural(job.batched, 'call')} to collect from open batches")
     if job.stored:
         parts.append(f"{job.stored:,} readings stored")
     if (size := deployment.download_bytes) != 0:
         parts.append(f"downloads {size / 1e9:.1f} GB" if size else "downloads its weights")
     if deployment.remote:
         parts.append(f"sends photos to {deployment.server}")
-    if deployment.billed:
+    if deployment.billed and job.calls:
         parts.append(price_of(job) + (" in batches" if job.prices.batch else ""))
+    if job.prices.rates and (spent := sum(charge.cost for charge in job.earlier_charges)):
+        exact = all(charge.confirmed for charge in job.earlier_charges)
+        parts.append(f"{'' if exact else 'up to '}${spent:,.4f} spent before")
     return ", ".join(parts)

@@ -3,24 +3,33 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from dialmark.backend import BackendError, Reply, Request
+from dialmark.backend import BackendError, ModelFailed, Reply, Request
 from dialmark.models.contract import describe_error
 from dialmark.models.deployment import Deployment
 from dialmark.models.prices import Prices
 from dialmark.progress import Bar
 from dialmark.running.photo_cache import PhotoCache
+from dialmark.store.batches import Batch
 from dialmark.store.files import write_atomically
 from dialmark.store.folder import OutputFolder
-from dialmark.store.replies import ANY_CALL, Chain, PendingCall, ReplyLog, StoredReply
+from dialmark.store.ledger import Charge, Ledger
+from dialmark.store.replies import ANY_CALL, NOT_SENT, Chain, PendingCall, ReplyLog, StoredReply
 from dialmark.store.results import Setup
 from dialmark.text import plural, redact
+
+
+class LimitReached(ModelFailed):
+    """The next call would go past what the user has allowed."""
 
 
 @dataclass(eq=False)
 class JobProgress(Bar):
     """A bar that counts readings, with the job's spending and faults beside it."""
 
-    spent: float = 0
+    spent: float = 0  # dollars that this run is known to have cost
+    unconfirmed: dict[str, float] = field(
+        default_factory=dict
+    )  # by charge id: at most so many more
     errors: int = 0
     retries: int = 0
     last_error: str = ""
@@ -32,9 +41,11 @@ class JobProgress(Bar):
         self.last_retry = describe_error(fault)
 
     def details(self) -> list[str]:
+        lost = 0 if self.running else sum(self.unconfirmed.values())
         return [
             *super().details(),
             f"${self.spent:.4f}" if self.spent else "",
+            f"up to ${lost:.4f} unconfirmed" if lost else "",
             plural(self.errors, "error") if self.errors else "",
             f"{self.retries} retries ({self.last_retry[:40]})" if self.retries else "",
         ]
@@ -50,45 +61,74 @@ class Job:
     draw: bool = False
     # For each of its results: the setup, and each sample's chain of the first repeat.
     results: list[tuple[Setup, Mapping[str, Chain]]] = field(default_factory=list)
+    result_ids: list[str] = field(default_factory=list)  # once the plan is recorded
     pending: list[Chain] = field(default_factory=list)  # a photo's chains are next to each other
     stored: int = 0  # readings that need no call
     calls: int = 0  # still to make
     estimate: float = 0  # dollars for those calls
-    paid: float = 0  # dollars for the stored calls that it uses
-    highest_cost: float | None = None  # of one call in this run
+    batched: int = 0  # calls that wait in an open batch, and are not among those
+    call_keys: set[str] = field(default_factory=set)  # of the calls that its chains have waited for
+    earlier_charges: list[Charge] = field(default_factory=list)  # for the calls of its chains
+    seen_max_cost: float | None = None  # of one call, judging by the replies so far
+    refusal: str | None = None  # why it may only collect its open batches
 
     @property
     def replies(self) -> ReplyLog:
         return self.folder.replies(self.deployment.key)
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.folder.ledger(self.deployment.key)
+
+    def open_batches(self) -> list[Batch]:
+        """Return the open batches that hold any of its calls."""
+        batches = self.folder.batches(self.deployment.key).open_batches()
+        return [batch for batch in batches if not self.call_keys.isdisjoint(batch.keys)]
+
+    def require_consent(self) -> None:
+        if self.refusal:
+            raise LimitReached(self.refusal)
 
     def request(self, call: PendingCall, photo: bytes) -> Request:
         return Request(photo, call.turns, call.constrain, call.repeat, self.draw)
 
     def max_cost(self, call: PendingCall) -> float:
         """Return what to set aside for a call."""
-        if not self.deployment.billed:
-            return 0
+        if not self.deployment.billed:  # though a gateway on this machine may report a cost
+            return self.seen_max_cost or 0
         most = self.prices.max_cost(call.turns, self.photos.pixels(call.photo))
-        return max(most, self.highest_cost or 0)
+        return max(most, self.seen_max_cost or 0)
 
-    def store_reply(self, key: str, reply: Reply, seconds: float | None) -> float | None:
-        """Put a reply on disk and return its cost, if known. A batch's reply has no seconds."""
-        cost = self.prices.cost(reply, batch=seconds is None)
-        self.replies.add(
-            StoredReply(
-                key=key,
-                text=reply.text,
-                stop=reply.stop,
-                input_tokens=reply.input_tokens,
-                output_tokens=reply.output_tokens,
-                cost=cost,
-                seconds=None if seconds is None else round(seconds, 4),
-                version=reply.version,
-            )
+    def learn_cost(self, reply: StoredReply) -> None:
+        """Note a reply's cost, in case the provider bills more than we expect."""
+        most = self.prices.max_cost_like(reply.cost or 0, reply.output_tokens)
+        self.seen_max_cost = max(self.seen_max_cost or 0, most)
+
+    def record(self, charge: Charge) -> None:
+        """Write a charge into the ledger."""
+        self.folder.restore_if_gone()
+        self.ledger.record(charge)
+        self.progress.unconfirmed.pop(charge.id, None)
+        if charge.confirmed:
+            self.progress.spent += charge.cost
+        elif self.prices.rates or self.seen_max_cost:  # or it would be our guess at a price
+            self.progress.unconfirmed[charge.id] = charge.cost
+
+    def store_reply(self, key: str, reply: Reply, seconds: float | None) -> None:
+        """Put a reply on disk. One that came in a batch has no seconds."""
+        stored = StoredReply(
+            key=key,
+            text=reply.text,
+            stop=reply.stop,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cost=self.prices.cost(reply, batch=seconds is None),
+            seconds=None if seconds is None else round(seconds, 4),
+            version=reply.version,
         )
-        self.progress.spent += cost or 0
-        self.highest_cost = max(self.highest_cost or 0, cost or 0)
-        return cost
+        self.folder.restore_if_gone()
+        self.replies.add(stored)
+        self.learn_cost(stored)
 
     def store_picture(self, call: PendingCall, picture: bytes) -> None:
         write_atomically(self.folder.picture(self.deployment.name, call.photo), picture)
@@ -102,4 +142,5 @@ class Job:
     def store_failure(self, error: BackendError) -> None:
         """Record why the whole job stopped."""
         self.progress.note, self.progress.failure = "stopped", describe_error(error)
-        self.replies.add_error(ANY_CALL, redact(self.progress.failure))
+        key = NOT_SENT if isinstance(error, LimitReached) else ANY_CALL
+        self.replies.add_error(key, redact(self.progress.failure))

@@ -1,9 +1,10 @@
 """A run's photos: checked before any model is asked, and read again only while in flight."""
 
-import shutil
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from io import SEEK_END, BytesIO
 
 from dialmark.backend import RequestFailed
 from dialmark.data.photos import THREADS, Photo, PhotoError, each_photo, open_photo
@@ -25,7 +26,10 @@ class ReadablePhoto:
 
 
 class PhotoCache:
-    """Photos that had to be shrunk or converted wait on disk, so that this is done only once."""
+    """Photos that had to be shrunk or converted wait on disk, so that this is done only once.
+
+    Their file has no name, so nothing is left of it however the process ends.
+    """
 
     def __init__(self, dataset: Dataset, max_side: int, folder: OutputFolder, write: bool) -> None:
         self._dataset = dataset
@@ -36,8 +40,9 @@ class PhotoCache:
         self._max_side = max_side
         self._folder = folder
         self._write = write
-        self._cache_folder = folder.path / ".prepared"
-        self._cached: set[str] = set()
+        self._file = tempfile.TemporaryFile(dir=folder.path) if write else BytesIO()  # noqa: SIM115
+        self._file_lock = threading.Lock()
+        self._cached: dict[str, tuple[int, int]] = {}  # by digest: where it starts, and its length
         self._room = MOST_CACHED_BYTES if write else 0
         self._locks = [threading.Lock() for _ in range(64)]
 
@@ -72,7 +77,10 @@ class PhotoCache:
         # Models that run side by side want the same photo at the same moment.
         with self._locks[hash(digest) % len(self._locks)]:
             if digest in self._cached:
-                return (self._cache_folder / digest).read_bytes()
+                start, length = self._cached[digest]
+                with self._file_lock:
+                    self._file.seek(start)
+                    return self._file.read(length)
             try:
                 sample = self._by_digest[digest].sample
                 photo = open_photo(self._dataset.photos[sample.id], sample.box, self._max_side)
@@ -86,8 +94,7 @@ class PhotoCache:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
-        if self._write:
-            shutil.rmtree(self._cache_folder, ignore_errors=True)
+        self._file.close()
 
     def _check(self, photo: Photo) -> tuple[str, str, int]:
         thumbnail = self._folder.thumbnail(photo.content)
@@ -100,6 +107,8 @@ class PhotoCache:
 
     def _cache(self, photo: Photo, jpeg: bytes) -> None:
         if not photo.fits and self._room > len(jpeg):
-            self._room -= len(jpeg)
-            write_atomically(self._cache_folder / photo.digest, jpeg)
-            self._cached.add(photo.digest)
+            with self._file_lock:
+                self._room -= len(jpeg)
+                start = self._file.seek(0, SEEK_END)
+                self._file.write(jpeg)
+                self._cached[photo.digest] = start, len(jpeg)

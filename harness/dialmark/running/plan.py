@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 from dialmark.backend import BatchApi
 from dialmark.models.deployment import Deployment
@@ -12,8 +13,10 @@ from dialmark.running.job import Job, JobProgress
 from dialmark.running.options import Options
 from dialmark.running.photo_cache import PhotoCache
 from dialmark.store.folder import OutputFolder
-from dialmark.store.replies import Chain
+from dialmark.store.ledger import Charge
+from dialmark.store.replies import Chain, StoredReply
 from dialmark.store.results import NO_PROMPT, Setup
+from dialmark.text import redact_values
 
 
 @dataclass
@@ -24,11 +27,17 @@ class Plan:
     options: Options
     jobs: list[Job] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
-    result_ids: list[str] = field(default_factory=list)  # once the plan is recorded
+    labels_id: str = ""  # once the plan is recorded
+
+    @property
+    def result_ids(self) -> list[str]:
+        return [id for job in self.jobs for id in job.result_ids]
 
     def add(self, deployments: Iterable[Deployment]) -> None:
         """Plan a job for each deployment, or skip it with the reason."""
         for deployment in deployments:
+            if not deployment.revision_is_complete:
+                deployment = self._next_run_of(deployment)
             job = self._job(deployment)
             if reason := self._reason_to_skip(job):
                 self.skips.append(Skip(deployment.name, reason, deployment.named))
@@ -36,8 +45,13 @@ class Plan:
                 self.jobs.append(job)
 
     def drop(self, jobs: Sequence[Job], reason: str) -> None:
-        self.jobs = [job for job in self.jobs if job not in jobs]
-        self.skips += (Skip(job.deployment.name, reason, job.deployment.named) for job in jobs)
+        """Make no call for these jobs. One that has open batches still collects them."""
+        for job in jobs:
+            if job.batched:
+                job.refusal = reason
+            else:
+                self.jobs.remove(job)
+                self.skips.append(Skip(job.deployment.name, reason, job.deployment.named))
 
     def _job(self, deployment: Deployment) -> Job:
         batch = self.options.batch and isinstance(deployment.build(), BatchApi)
@@ -60,7 +74,7 @@ class Plan:
             model_id=folder.name if folder else deployment.model.id,
             revision=deployment.revision,
             server=deployment.server,
-            settings=deployment.sent_settings,
+            settings=redact_values(deployment.sent_settings),
             prompt_hash=prompt.hash if prompt else "",
             hints=self.options.hints if prompt else (),
             constrain=self.options.constrain and prompt is not None,
@@ -82,7 +96,6 @@ class Plan:
 
     def _count_calls(self, job: Job) -> None:
         """Sort the job's chains into stored and pending ones, and add up what they cost."""
-        paid: dict[str, float] = {}
         chains = dict.fromkeys(
             replace(chain, repeat=repeat) if repeat else chain
             for photo in self.photos.readable
@@ -90,32 +103,50 @@ class Plan:
             if (chain := by_sample.get(photo.sample.id))
             for repeat in range(self.options.repeats)
         )
+        waiting = self.folder.batches(job.deployment.key).waiting_keys()
+        charges: dict[str, list[Charge]] = {}
         for chain in chains:
             replies, missing = job.replies.follow(chain)
+            pixels = self.photos.pixels(chain.photo)
+            for reply in replies:
+                job.learn_cost(reply)
+                if job.deployment.billed or reply.cost:
+                    charges[reply.key] = _charges_for(job, reply, chain, pixels)
             if missing is None:
                 job.stored += 1
-            else:
-                job.pending.append(chain)
-                job.calls += len(chain.prompts) - len(replies)
-            if not job.deployment.billed:
                 continue
-            pixels = self.photos.pixels(chain.photo)
-            for reply in replies:  # one that came without its token counts may have cost the most
-                paid[reply.key] = (
-                    job.prices.max_cost(chain.prompts, pixels) if reply.cost is None else reply.cost
-                )
-            for number in range(len(replies), len(chain.prompts)) if missing else ():
-                job.estimate += job.prices.likely_cost(chain.prompts[: number + 1], pixels)
-        job.paid = sum(paid.values())
+            job.pending.append(chain)
+            job.call_keys.add(missing.key)
+            charges[missing.key] = job.ledger.charges_for(missing.key)
+            job.batched += (batched := missing.key in waiting)
+            for number in range(len(replies) + batched, len(chain.prompts)):
+                job.calls += 1
+                if job.deployment.billed:
+                    job.estimate += job.prices.likely_cost(chain.prompts[: number + 1], pixels)
+        job.earlier_charges = [charge for each in charges.values() for charge in each]
 
     def _reason_to_skip(self, job: Job) -> str | None:
         if not job.pending:
             return None if job.stored else "it reads no switches, and this dataset has nothing else"
         if job.deployment.obstacle:
             return job.deployment.obstacle
-        if self.options.budget is not None and job.deployment.billed and job.prices.rates is None:
+        unpriced = job.deployment.billed and job.prices.rates is None
+        if self.options.budget is not None and unpriced and job.calls:
             return (
                 "its price is unknown, so --budget can't hold. Give it a catalog row with "
                 "price = { input = 2.5, output = 10 } (dollars per million tokens)"
             )
         return None
+
+    def _next_run_of(self, deployment: Deployment) -> Deployment:
+        """Give a model that can change unseen a new revision, unless its last run is unfinished."""
+        runs = (replace(deployment, revision=f"{deployment.revision}-run{n}") for n in count(1))
+        return next(run for run in runs if not self.folder.ledger(run.key).finished)
+
+
+def _charges_for(job: Job, reply: StoredReply, chain: Chain, pixels: int) -> list[Charge]:
+    """Return a stored reply's charges. One from before the ledger counts at its own cost."""
+    if charges := job.ledger.charges_for(reply.key):
+        return charges
+    cost = job.prices.max_cost(chain.prompts, pixels) if reply.cost is None else reply.cost
+    return [Charge(reply.key, reply.key, cost, confirmed=reply.cost is not None)]

@@ -1,7 +1,7 @@
 """Writing down what a run is about to ask, and what produced it."""
 
 import platform
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
@@ -13,14 +13,10 @@ from dialmark.models.deployment import Deployment
 from dialmark.models.plugins import installed
 from dialmark.running.job import Job
 from dialmark.running.plan import Plan
-from dialmark.store.labels import StoredLabels, save_labels
-from dialmark.store.manifests import (
-    Manifest,
-    attempted_chains,
-    drop_unanswered,
-    read_manifest,
-    save_manifest,
-)
+from dialmark.store.history import drop_repeated, drop_unanswered, fill_result, update_labels
+from dialmark.store.labels import StoredLabels
+from dialmark.store.manifests import Manifest, read_manifest, save_manifest
+from dialmark.text import redact_values
 
 LIBRARIES = ("dialmark", "pillow")
 
@@ -28,8 +24,9 @@ LIBRARIES = ("dialmark", "pillow")
 def record_plan(plan: Plan, dataset: Dataset, origin: Mapping[str, str]) -> None:
     """Store the labels and each result's manifest. `dataset` also has what `--limit` left out."""
     folder, repeats = plan.folder, plan.options.repeats
-    labels = save_labels(folder, dataset, {p.sample.id: p.content for p in plan.photos.readable})
     drop_unanswered(folder)
+    labels = update_labels(folder, dataset, {p.sample.id: p.content for p in plan.photos.readable})
+    plan.labels_id = labels.id
     common = {
         **origin,
         "date": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
@@ -39,21 +36,32 @@ def record_plan(plan: Plan, dataset: Dataset, origin: Mapping[str, str]) -> None
         versions = _versions(job.deployment)
         provenance = common | {"versions": versions, "operational": _operational_settings(job)}
         for setup, chains in job.results:
-            manifest = Manifest(setup, labels.name, job.deployment.key, repeats, provenance)
+            manifest = Manifest(setup, labels.id, job.deployment.key, repeats, provenance)
             earlier = read_manifest(folder, manifest.id)
-            kept = attempted_chains(folder, earlier, labels, repeats) if earlier else {}
             if earlier and not job.pending:
                 manifest.provenance = earlier.provenance | {"dataset_hash": common["dataset_hash"]}
-            manifest.fill(labels, {**kept, **chains})
-            manifest.seen_in_training = _seen_in_training(job, manifest.samples, labels)
+            fill_result(folder, manifest, earlier, labels, chains)
+            manifest.seen_in_training = _seen_in_training(job, manifest, labels)
             save_manifest(folder, manifest)
-            plan.result_ids.append(manifest.id)
+            job.result_ids.append(manifest.id)
 
 
-def _seen_in_training(job: Job, sample_ids: Iterable[str], labels: StoredLabels) -> int:
+def record_end(plan: Plan, jobs: Sequence[Job]) -> None:
+    """Note which of the jobs got a reply to every call."""
+    plan.folder.restore_if_gone()
+    for job in jobs:
+        unsure = not job.deployment.revision_is_complete
+        if (unsure or job.ledger.charges) and not any(map(job.replies.next_call, job.pending)):
+            job.ledger.finish()
+            for id in job.result_ids if unsure else ():
+                drop_repeated(plan.folder, id)
+
+
+def _seen_in_training(job: Job, manifest: Manifest, labels: StoredLabels) -> int:
     if not (known := job.deployment.model.spec.trained_on):
         return 0
-    thumbnails = (job.folder.thumbnail(labels.photos[id]) for id in sample_ids)
+    samples = (s for s in labels.samples if manifest.key(s, labels) in manifest.asked)
+    thumbnails = (job.folder.thumbnail(labels.photos[sample.id]) for sample in samples)
     return count_seen(
         (fingerprint(file.read_bytes()) for file in thumbnails if file.exists()), known
     )
@@ -78,4 +86,4 @@ def _operational_settings(job: Job) -> dict[str, Any]:
         for name in sorted(job.deployment.backend.operational)
         if settings.get(name) is not None
     }
-    return found | ({"batch": True} if job.prices.batch else {})
+    return redact_values(found) | ({"batch": True} if job.prices.batch else {})

@@ -29,7 +29,10 @@ class Retries:
         self._exhausted = 0
         self._failing_since: float | None = None
 
-    async def call(self, attempt: Callable[[], Awaitable[Value]]) -> Value:
+    async def call(
+        self, attempt: Callable[[], Awaitable[Value]], earlier_error: str | None = None
+    ) -> Value:
+        """`earlier_error` is why the same call failed in an earlier run, if it did."""
         at_start = at_last_failure = self._successes
         failures = 0
 

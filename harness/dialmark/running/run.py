@@ -14,10 +14,11 @@ from dialmark.progress import showing
 from dialmark.prompting.templates import Prompt
 from dialmark.running import consent
 from dialmark.running.display import Display, no_model_can_run, report_bad_rows, report_faults
+from dialmark.running.interrupts import InFlight, run_interruptibly
 from dialmark.running.options import Options
 from dialmark.running.photo_cache import PhotoCache
 from dialmark.running.plan import Plan
-from dialmark.running.recording import record_plan
+from dialmark.running.recording import record_end, record_plan
 from dialmark.running.workers.machine import open_machine
 from dialmark.store.folder import OutputFolder
 
@@ -86,9 +87,12 @@ def ask_models(
         if budget is not None:
             record_plan(plan, dataset, {"command": command, "hardware": machine.hardware()})
             if jobs := [job for job in plan.jobs if job.pending]:
-                from dialmark.running.dispatch import dispatch, run_on_thread
+                from dialmark.running.dispatch import dispatch
 
+                in_flight = InFlight()
+                work = dispatch(jobs, machine, budget, in_flight, options.concurrency)
                 with showing([job.progress for job in jobs], display.console, keep=True):
-                    run_on_thread(dispatch(jobs, machine, budget, options.concurrency))
+                    run_interruptibly(work, in_flight)
                 report_faults(jobs)
+                record_end(plan, jobs)
         yield plan

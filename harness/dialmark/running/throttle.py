@@ -10,6 +10,8 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from dialmark.backend import BackendError, TryAgain
+
 START, GAIN, MOST = 32, 7, 384
 FEWEST_WHEN_SLOW = 4
 SLOW = 3  # times the best latency so far: the server is queueing
@@ -68,8 +70,8 @@ class Throttle:
         elif self._waiting and self._streak >= STREAK and self.concurrency < 2 * self.in_flight + 2:
             self.concurrency = min(self.concurrency + 1, MOST)
 
-    def rate_limited(self) -> None:
-        if self._fixed:
+    def failed(self, fault: BackendError) -> None:
+        if self._fixed or not (isinstance(fault, TryAgain) and fault.overloaded):
             return
         now = self._loop.time()
         self._rejections.append(now)

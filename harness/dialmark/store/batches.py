@@ -2,46 +2,67 @@
 
 import time
 import uuid
+from collections.abc import Iterable
+from pathlib import Path
 
 import msgspec
 
-from dialmark.store.files import Journal, read_journal
-from dialmark.store.folder import OutputFolder
+from dialmark.store.files import Journal
 
 
 class Batch(msgspec.Struct, omit_defaults=True):
     name: str  # ours, since it is recorded before the provider has given it an id
-    keys: list[str] = []
+    keys: list[str] = []  # of its calls
     time: float = 0
-    max_cost: float = msgspec.field(default=0, name="deposit")
+    others: list[str] = []  # the ids of batches that are known not to be this one
     id: str | None = None
+    missing: bool = False  # when it was last looked for, the provider didn't have it
     closed: bool = False
+
+    def charge_id(self, key: str) -> str:
+        """Return the id under which the ledger has one of its calls."""
+        return f"{self.name}/{key}"
 
 
 class BatchLog:
-    def __init__(self, folder: OutputFolder, deployment: str) -> None:
-        self._file = Journal(folder.path / "batches" / f"{deployment}.jsonl")
-        self._batches: dict[str, Batch] = {}
-        for line in read_journal(self._file.path, Batch):
-            batch = self._batches.setdefault(line.name, line)
-            batch.id, batch.closed = line.id, line.closed
+    """A batch's first line says what it holds, and each later one says how it stands."""
+
+    def __init__(self, path: Path) -> None:
+        self.journal = Journal(path)
+        self.batches: dict[str, Batch] = {}
+        for line in self.journal.read(Batch):
+            first = self.batches.get(line.name, line)
+            self.batches[line.name] = msgspec.structs.replace(
+                line, keys=first.keys, time=first.time
+            )
 
     def open_batches(self) -> list[Batch]:
-        return [batch for batch in self._batches.values() if not batch.closed]
+        return [batch for batch in self.batches.values() if not batch.closed]
 
-    def known_ids(self) -> set[str | None]:
-        return {batch.id for batch in self._batches.values()}
+    def waiting_keys(self) -> set[str]:
+        """Return the keys of the calls that are in an open batch."""
+        return {key for batch in self.open_batches() for key in batch.keys}
 
-    def announce(self, keys: list[str], max_cost: float) -> Batch:
-        batch = Batch(uuid.uuid4().hex[:12], keys, time.time(), max_cost)
-        self._batches[batch.name] = batch
+    def announce(self, keys: Iterable[str], others: Iterable[str]) -> Batch:
+        """Record a batch that is about to be submitted."""
+        batch = Batch(uuid.uuid4().hex[:12], list(keys), time.time(), list(others))
+        self.batches[batch.name] = batch
         self._write(batch)
         return batch
 
-    def update(self, batch: Batch, id: str | None, closed: bool = False) -> None:
-        batch.id, batch.closed = id, closed
-        self._write(Batch(batch.name, id=id, closed=closed))
+    def save(self, batch: Batch) -> None:
+        """Record how a batch stands now."""
+        self._write(msgspec.structs.replace(batch, keys=[], time=0))
+
+    def close(self) -> None:
+        self.journal.close()
+
+    def write_again(self) -> None:
+        """Write all that is in memory to a new file at the same path."""
+        self.close()
+        for batch in self.batches.values():
+            self._write(batch)
 
     def _write(self, line: Batch) -> None:
-        self._file.append(line)
-        self._file.close()  # which waits for the disk
+        self.journal.append(line)
+        self.journal.sync()

@@ -6,11 +6,13 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from io import FileIO
+from io import BytesIO, FileIO
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+
+from dialmark.errors import InputError
 
 Record = TypeVar("Record")
 log = logging.getLogger(__name__)
@@ -26,6 +28,18 @@ def slug(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text)[:48].strip("-.") or "unnamed"
 
 
+def readable_json(record: object) -> bytes:
+    """Return JSON with a line for each entry, which keeps `git diff` readable."""
+    return msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n"
+
+
+def damaged(what: object, error: Exception) -> InputError:
+    return InputError(
+        f"{what} is damaged ({error}). Restore it, or delete it and repeat the run: "
+        "stored replies are not asked for again."
+    )
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -37,27 +51,27 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def read_journal(path: Path, record: type[Record]) -> Iterator[Record]:
-    """Each whole line of a JSON Lines file that may not exist yet."""
-    if not path.exists():
-        return
-    decoder = msgspec.json.Decoder(record)
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, 1):
-            try:
-                yield decoder.decode(line)
-            except ValueError:
-                # A last line without its end is just a write that was cut short.
-                if line.endswith(b"\n") and line.strip():
-                    log.warning("%s, line %d is damaged and was skipped.", path.name, number)
-
-
 class Journal:
     """An append-only JSON Lines file. A line is with the system by the time `append` returns."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._file: FileIO | None = None
+
+    def read(self, record: type[Record], content: bytes | None = None) -> Iterator[Record]:
+        """Yield each whole line, if the file exists. `content` stands in for the file's."""
+        if content is None and not self.path.exists():
+            return
+        decoder = msgspec.json.Decoder(record)
+        with self.path.open("rb") if content is None else BytesIO(content) as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    yield decoder.decode(line)
+                except ValueError:
+                    # A last line without its end is just a write that was cut short.
+                    if line.endswith(b"\n") and line.strip():
+                        name = self.path.name
+                        log.warning("%s, line %d is damaged and was skipped.", name, number)
 
     def append(self, record: object) -> None:
         if self._file is None:
@@ -73,6 +87,11 @@ class Journal:
                 f"can't write to {self.path}: {error.strerror}. Earlier replies are safe: "
                 "make room and run the same command again."
             ) from error
+
+    def sync(self) -> None:
+        """Wait until every line is on the disk, where it survives a loss of power too."""
+        if self._file is not None:
+            os.fsync(self._file.fileno())
 
     def close(self) -> None:
         if self._file is not None:

@@ -1,8 +1,6 @@
 """The labels that results are scored against, kept so that scoring needs no dataset."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -10,55 +8,47 @@ import msgspec
 from dialmark.data.samples import BadRow, Dataset, Sample
 from dialmark.store.files import digest, slug
 from dialmark.store.folder import OutputFolder
+from dialmark.store.keys import sample_key
 
 
 class StoredLabels(msgspec.Struct):
-    name: str
+    id: str  # the name that it was first stored under, by which manifests refer to it
+    name: str  # as tables show it; no other dataset of the folder has it
+    split: str
     location: str  # a hash of the label file's path
     layout: str
     samples: tuple[Sample, ...]
-    photos: dict[str, str]  # a hash of each sample's photo and box
+    photos: dict[str, str]  # by sample id: a hash of its photo and box
     bad_rows: tuple[BadRow, ...]
 
     def dataset(self) -> Dataset:
         return Dataset(self.name, self.samples, self.bad_rows, self.layout)
 
+    def key(self, sample: Sample) -> str:
+        return sample_key(sample, self.photos[sample.id])
+
+    def sample_keys(self) -> set[str]:
+        return set(map(self.key, self.samples))
+
     def content_hash(self) -> str:
         return digest([(replace(s, origin=""), self.photos[s.id]) for s in self.samples])
 
 
-def read_labels(folder: OutputFolder, name: str) -> StoredLabels:
-    return folder.read(_file(folder, name), StoredLabels)
+def read_labels(folder: OutputFolder, id: str) -> StoredLabels:
+    return folder.read(_file(folder, id), StoredLabels)
 
 
-def save_labels(folder: OutputFolder, dataset: Dataset, photos: Mapping[str, str]) -> StoredLabels:
-    """Store today's labels of the samples in `photos`, and of those that earlier runs used."""
-    location = digest(str(dataset.source.resolve()) if dataset.source else "")
-    for number in count(1):
-        name = dataset.name if number == 1 else f"{dataset.name}-{number}"
-        if not _file(folder, name).exists():
-            break
-        earlier = read_labels(folder, name)
-        if earlier.location == location or _has_moved(earlier, dataset, photos):
-            photos = {**earlier.photos, **photos}
-            break
-    samples = tuple(sample for sample in dataset.samples if sample.id in photos)
-    used = {sample.id: photos[sample.id] for sample in samples}
-    labels = StoredLabels(name, location, dataset.layout, samples, used, dataset.bad_rows)
-    folder.write(_file(folder, name), labels)
-    return labels
+def read_all_labels(folder: OutputFolder) -> list[StoredLabels]:
+    return folder.read_all("datasets", StoredLabels)
 
 
-def _has_moved(earlier: StoredLabels, dataset: Dataset, photos: Mapping[str, str]) -> bool:
-    """Whether this is the same data in a new place, and not other data under the same name."""
-    now = {sample.id: sample for sample in dataset.samples}
-    shared = photos.keys() & earlier.photos.keys()
-    return (
-        bool(shared)
-        and all(photos[id] == earlier.photos[id] for id in shared)
-        and all(now.get(sample.id) == sample for sample in earlier.samples)
-    )
+def save_labels(folder: OutputFolder, labels: StoredLabels) -> None:
+    folder.write(_file(folder, labels.id), labels)
 
 
-def _file(folder: OutputFolder, name: str) -> Path:
-    return folder.path / "datasets" / f"{slug(name)}-{digest(name)[:6]}.json"
+def delete_labels(folder: OutputFolder, labels: StoredLabels) -> None:
+    folder.delete(_file(folder, labels.id))
+
+
+def _file(folder: OutputFolder, id: str) -> Path:
+    return folder.path / "datasets" / f"{slug(id)}-{digest(id)[:6]}.json"

@@ -1,8 +1,10 @@
 """Output folders as results, ready to be scored."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import MappingProxyType
 
 from dialmark.data.samples import Dataset
 from dialmark.errors import InputError
@@ -10,15 +12,16 @@ from dialmark.store.folder import MARKER, OutputFolder
 from dialmark.store.labels import StoredLabels, read_labels
 from dialmark.store.manifests import Manifest, read_manifests
 from dialmark.store.merging import merge
-from dialmark.store.replies import ANY_CALL
+from dialmark.store.replies import ANY_CALL, NOT_SENT, PendingCall
 from dialmark.store.results import Attempt, Result
 
-NOT_ASKED = "no reply yet: run the same command again"
-CHANGED = "the photo or its question has changed since: run this model again"
+INTERRUPTED = "the run ended first: run the same command again"
+IN_BATCH = "it is in a batch at the provider: run the same command again to collect it"
+HINTS_CHANGED = "its hints have changed with its label: run this model again"
 
 
 def load_results(*folders: str | Path) -> list[Result]:
-    """The results in some output folders. Those on the same labels and photos share a dataset."""
+    """Return the results in some output folders. Those on the same data share a dataset."""
     results: list[Result] = []
     for path in {Path(folder).resolve(): Path(folder) for folder in folders}.values():
         folder = OutputFolder(path)
@@ -35,23 +38,33 @@ def load_results(*folders: str | Path) -> list[Result]:
     return results
 
 
-def read_results(folder: OutputFolder) -> list[Result]:
-    """The results of one folder that is already open."""
+def read_results(
+    folder: OutputFolder, photos: Mapping[str, Mapping[str, Path | bytes]] = MappingProxyType({})
+) -> list[Result]:
+    """Return the results of one folder that is already open.
+
+    `photos` has the original photos of a dataset that is at hand, by the id of its labels.
+    """
 
     @cache
-    def shared(name: str) -> tuple[StoredLabels, Dataset, dict[str, Path]]:
-        labels = read_labels(folder, name)
+    def shared(id: str) -> tuple[StoredLabels, Dataset, dict[str, Path]]:
+        labels = read_labels(folder, id)
         thumbnails = {id: folder.thumbnail(photo) for id, photo in labels.photos.items()}
-        return labels, labels.dataset(), thumbnails
+        dataset = labels.dataset()
+        if id in photos:
+            dataset = replace(dataset, photos=photos[id])
+        return labels, dataset, thumbnails
 
     results = []
     for manifest in read_manifests(folder):
         labels, dataset, thumbnails = shared(manifest.dataset)
+        attempts, unconfirmed_cost = _attempts(folder, manifest, labels)
         result = Result(
             id=manifest.id,
             setup=manifest.setup,
             dataset=dataset,
-            attempts=tuple(_attempts(folder, manifest, labels)),
+            attempts=attempts,
+            unconfirmed_cost=unconfirmed_cost,
             repeats=manifest.repeats,
             seen_in_training=manifest.seen_in_training,
             provenance=manifest.provenance,
@@ -62,19 +75,37 @@ def read_results(folder: OutputFolder) -> list[Result]:
     return results
 
 
-def _attempts(folder: OutputFolder, manifest: Manifest, labels: StoredLabels) -> Iterator[Attempt]:
-    log = folder.replies(manifest.deployment)
+def _attempts(
+    folder: OutputFolder, manifest: Manifest, labels: StoredLabels
+) -> tuple[tuple[Attempt, ...], float]:
+    """Return a result's attempts, and the most that its unconfirmed calls may have cost."""
+    log, ledger = folder.replies(manifest.deployment), folder.ledger(manifest.deployment)
+    waiting = folder.batches(manifest.deployment).waiting_keys()
+    known = manifest.sample_keys() if manifest.setup.hints else set()
+    attempts: list[Attempt] = []
+    call_keys: set[str] = set()
+
+    def unanswered(id: str, call: PendingCall) -> Attempt:
+        if call.key in waiting:
+            return Attempt(id, (), call.repeat, IN_BATCH, asked=False)
+        if error := log.errors.get(call.key) or log.errors.get(ANY_CALL):
+            return Attempt(id, (), call.repeat, error)
+        return Attempt(id, (), call.repeat, log.errors.get(NOT_SENT) or INTERRUPTED, asked=False)
+
     for sample in labels.samples:
-        if sample.id not in manifest.samples:
+        if (key := manifest.key(sample, labels)) not in manifest.asked:
+            if known and labels.key(sample) in known:
+                repeats = range(manifest.repeats)
+                attempts += (Attempt(sample.id, (), k, HINTS_CHANGED, asked=False) for k in repeats)
             continue
-        chains = manifest.chains(sample, labels)
-        if chains is None:
-            yield from (Attempt(sample.id, (), k, CHANGED) for k in range(manifest.repeats))
-        for chain in chains or ():
+        for chain in manifest.chains(key):
             replies, missing = log.follow(chain)
+            if ledger.charges:
+                call_keys.update(call.key for call in (*replies, missing) if call)
             if missing:
-                error = log.errors.get(missing.key) or log.errors.get(ANY_CALL) or NOT_ASKED
-                yield Attempt(sample.id, (), chain.repeat, error)
+                attempts.append(unanswered(sample.id, missing))
             else:
                 calls = tuple(r.as_call(p) for r, p in zip(replies, chain.prompts, strict=False))
-                yield Attempt(sample.id, calls, chain.repeat)
+                attempts.append(Attempt(sample.id, calls, chain.repeat))
+    charges = (charge for key in sorted(call_keys) for charge in ledger.charges_for(key))
+    return tuple(attempts), sum(charge.cost for charge in charges if not charge.confirmed)

@@ -1,6 +1,6 @@
 """What each result asks: written before the first call, and joined with the replies on loading."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import msgspec
 from dialmark.data.samples import Sample
 from dialmark.store.files import digest, slug
 from dialmark.store.folder import OutputFolder
+from dialmark.store.keys import asked_key
 from dialmark.store.labels import StoredLabels
 from dialmark.store.replies import Chain
 from dialmark.store.results import Setup
@@ -17,20 +18,23 @@ from dialmark.store.results import Setup
 class Asked(msgspec.Struct, frozen=True, array_like=True, gc=False):
     photo: str  # its digest as prepared
     prompts: int  # an index into the manifest's `prompts`
-    inputs: str  # shows whether the sample has changed since
+    sample: str  # the sample's key, which stays when only its hints change
 
 
 class Manifest(msgspec.Struct):
-    """The stored form of a result: all of it but the labels and the replies."""
+    """The stored form of a result: all of it but the labels and the replies.
+
+    It keeps a sample that has left the labels, so that the sample counts again if it comes back.
+    """
 
     setup: Setup
-    dataset: str
-    deployment: str = msgspec.field(name="reader")  # its key, which names the reply log
+    dataset: str  # the id of its labels
+    deployment: str  # its key, which names the reply log
     repeats: int
     provenance: dict[str, Any]
     seen_in_training: int = 0
     prompts: list[tuple[str, ...]] = []
-    samples: dict[str, Asked] = {}
+    asked: dict[str, Asked] = {}  # by `asked_key`
 
     @property
     def id(self) -> str:
@@ -47,32 +51,36 @@ class Manifest(msgspec.Struct):
         )
         return f"{slug(setup.model)}-{slug(setup.prompt)}-{identity[:10]}"
 
-    def chains(self, sample: Sample, labels: StoredLabels) -> list[Chain] | None:
-        """A chain per repeat, or None if the sample is no longer the one that was asked about."""
-        asked = self.samples[sample.id]
-        if asked.inputs != self._inputs(sample, labels):
-            return None
+    def key(self, sample: Sample, labels: StoredLabels) -> str:
+        return asked_key(sample, labels.photos[sample.id], self.setup.hints)
+
+    def sample_keys(self) -> set[str]:
+        return {asked.sample for asked in self.asked.values()}
+
+    def chains(self, key: str) -> list[Chain]:
+        """Return a chain for each repeat of one of the samples in `asked`."""
+        asked = self.asked[key]
         prompts = self.prompts[asked.prompts]
         return [Chain(asked.photo, prompts, k, self.setup.constrain) for k in range(self.repeats)]
 
-    def fill(self, labels: StoredLabels, chains: Mapping[str, Chain]) -> None:
-        """Record what each sample is asked, given by its id."""
-        self.prompts = list(dict.fromkeys(chain.prompts for chain in chains.values()))
+    def add(self, samples: Iterable[tuple[str, str, Chain]]) -> None:
+        """Record what some samples are asked. Each comes with its asked key and its sample key."""
         index = {texts: number for number, texts in enumerate(self.prompts)}
-        self.samples = {
-            sample.id: Asked(chain.photo, index[chain.prompts], self._inputs(sample, labels))
-            for sample in labels.samples
-            if (chain := chains.get(sample.id))
-        }
+        for key, sample, chain in samples:
+            self.asked[key] = Asked(
+                chain.photo, index.setdefault(chain.prompts, len(index)), sample
+            )
+        self.prompts = list(index)
 
-    def _inputs(self, sample: Sample, labels: StoredLabels) -> str:
-        hints = sample.hinted(self.setup.hints) if self.setup.hints else None
-        return digest(labels.photos[sample.id], sample.question, hints)[:12]
+    def add_from(self, other: "Manifest") -> None:
+        """Take over the samples of the same setup on another dataset."""
+        if not other.asked.keys() <= self.asked.keys():
+            self.repeats = min(self.repeats, other.repeats)
+        self.add((key, asked.sample, other.chains(key)[0]) for key, asked in other.asked.items())
 
 
-def read_manifests(folder: OutputFolder) -> Iterator[Manifest]:
-    for file in sorted((folder.path / "results").glob("[!.]*.json")):
-        yield folder.read(file, Manifest)
+def read_manifests(folder: OutputFolder) -> list[Manifest]:
+    return folder.read_all("results", Manifest)
 
 
 def read_manifest(folder: OutputFolder, id: str) -> Manifest | None:
@@ -83,26 +91,8 @@ def save_manifest(folder: OutputFolder, manifest: Manifest) -> None:
     folder.write(_file(folder, manifest.id), manifest)
 
 
-def attempted_chains(
-    folder: OutputFolder, manifest: Manifest, labels: StoredLabels, repeats: int
-) -> dict[str, Chain]:
-    """Return the samples that a result has finished or failed on, for `--limit` to keep."""
-    manifest = msgspec.structs.replace(manifest, repeats=repeats)
-    log = folder.replies(manifest.deployment)
-    return {
-        sample.id: chains[0]
-        for sample in labels.samples
-        if sample.id in manifest.samples
-        and (chains := manifest.chains(sample, labels))
-        and all(not (call := log.next_call(c)) or call.key in log.errors for c in chains)
-    }
-
-
-def drop_unanswered(folder: OutputFolder) -> None:
-    """Forget results whose model never replied, so that a mistyped name doesn't stay for good."""
-    for manifest in read_manifests(folder):
-        if not folder.replies(manifest.deployment).replies:
-            _file(folder, manifest.id).unlink(missing_ok=True)
+def delete_manifest(folder: OutputFolder, id: str) -> None:
+    folder.delete(_file(folder, id))
 
 
 def _file(folder: OutputFolder, id: str) -> Path:

@@ -51,10 +51,11 @@ def _add(merged: list[Result], result: Result, origin: str) -> None:
 def _same_data(a: Result, b: Result) -> bool:
     """Return whether one's samples are among the other's, as with two values of `--limit`."""
     few, many = sorted((a, b), key=lambda result: len(result.dataset.samples))
-    samples = {sample.id: sample for sample in many.dataset.samples}
+    # Stored labels have lost the folders in their other columns, so those are not compared.
+    samples = {sample.id: replace(sample, extra={}) for sample in many.dataset.samples}
     # A thumbnail is named after its photo's content. Predictions made elsewhere have none.
     shared = few.thumbnails.keys() & many.thumbnails.keys()
-    return all(samples.get(sample.id) == sample for sample in few.dataset.samples) and all(
+    return all(samples.get(s.id) == replace(s, extra={}) for s in few.dataset.samples) and all(
         few.thumbnails[id].name == many.thumbnails[id].name for id in shared
     )
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import msgspec
 
 from dialmark.backend import Stop
-from dialmark.store.files import Journal, digest, read_journal
+from dialmark.store.files import Journal, digest
 from dialmark.store.results import Call
 
 ANY_CALL = "*"  # the key of the error that stopped a whole model
+NOT_SENT = "limit"  # the key of the reason that the harness stopped sending, such as the budget
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,14 +58,14 @@ class StoredError(msgspec.Struct, frozen=True):
 class ReplyLog:
     """`deployment` names the model, revision, server and settings; a call's key adds the rest."""
 
-    def __init__(self, folder: Path, deployment: str) -> None:
-        self.deployment = deployment
-        self._reply_file = Journal(folder / "replies" / f"{deployment}.jsonl")
-        self._error_file = Journal(folder / "errors" / f"{deployment}.jsonl")
+    def __init__(self, replies: Path, errors: Path, error_content: bytes | None = None) -> None:
+        self.deployment = replies.stem
+        self._reply_file = Journal(replies)
+        self._error_file = Journal(errors)
         self.replies: dict[str, StoredReply] = {}
-        for reply in read_journal(self._reply_file.path, StoredReply):
+        for reply in self._reply_file.read(StoredReply):
             self.replies.setdefault(reply.key, reply)  # later calls were built on the first
-        self.errors = {e.key: e.error for e in read_journal(self._error_file.path, StoredError)}
+        self.errors = {e.key: e.error for e in self._error_file.read(StoredError, error_content)}
 
     def follow(self, chain: Chain) -> tuple[list[StoredReply], PendingCall | None]:
         """Return the replies that a chain has, and its next call unless it is finished."""
@@ -93,10 +94,18 @@ class ReplyLog:
 
     def add_error(self, key: str, error: str) -> None:
         """Record why a call has no reply. The next run makes the call again."""
-        if self.errors.get(key) != error:
+        if self.errors.get(key, "") != error:
             self._error_file.append(StoredError(key, error))
             self.errors[key] = error
 
     def close(self) -> None:
         self._reply_file.close()
         self._error_file.close()
+
+    def write_again(self) -> None:
+        """Write all that is in memory to new files at the same paths."""
+        self.close()
+        for reply in self.replies.values():
+            self._reply_file.append(reply)
+        for key, error in self.errors.items():
+            self._error_file.append(StoredError(key, error))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dialmark.backend import Stop, is_remote
+from dialmark.backend import Stop
 from dialmark.data.samples import Dataset
 
 NO_PROMPT = "-"  # for a model that takes none, and for predictions made elsewhere
@@ -33,6 +33,9 @@ class Attempt:
     calls: tuple[Call, ...] = ()
     repeat: int = 0
     error: str | None = None
+    # False where it has no reply because the run stopped first, such as at its budget. That says
+    # nothing about the model or its server, and `error` then says why it wasn't asked.
+    asked: bool = True
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,13 @@ class Setup:
     max_side: int | None = None
     asks_type: bool | None = None  # None: unknown, as for predictions made elsewhere
     reads_switches: bool = True
-    hosted: bool = False  # it has a provider or a price
+    hosted: bool = False  # as `Deployment.billed`, under the name that scores.json has for it
     trained: bool = False  # made by `bench train`
 
     @property
     def billed(self) -> bool:
-        """Whether its calls may cost money. Someone else's server may, even with no known price."""
-        return self.hosted or is_remote(self.server)
+        """Whether its calls may cost money."""
+        return self.hosted
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ class Result:
     dataset: Dataset  # results on the same dataset share its name, and no others do
     attempts: tuple[Attempt, ...]
     repeats: int = 1
+    unconfirmed_cost: float = 0  # the most dollars that its calls without a reply may have cost
     seen_in_training: int = 0  # samples whose photo, or a near duplicate, the model was trained on
     # Of the latest run: "command", "date", "versions", "hardware", "dataset_hash", "operational".
     provenance: Mapping[str, Any] = field(default_factory=dict)
