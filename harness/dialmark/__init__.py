@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dialmark.api.data import label_template as label_template
     from dialmark.api.data import split_data as split_data
     from dialmark.api.models import models as models
+    from dialmark.api.remove import remove as remove
     from dialmark.api.report import report as report
     from dialmark.api.run import run as run
     from dialmark.api.score import compare as compare
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `bench --help` and a model's process load none of it.
 _HOMES = {
-    **{name: f"api.{name}" for name in ("run", "ask", "score", "report", "models")},
+    **{name: f"api.{name}" for name in ("run", "ask", "score", "report", "remove", "models")},
     **dict.fromkeys(("check_data", "export_data", "label_template", "split_data"), "api.data"),
     **dict.fromkeys(("augment_data", "synth_data"), "api.synth"),
     "compare": "api.score",

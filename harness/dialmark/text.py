@@ -106,7 +106,7 @@ def redact_command(command: str) -> str:
 
     def redacted(option: str, value: str) -> str:
         if option in ("--dataset", "--catalog"):
-            return _last_part(value)
+            return redact(value) if "://" in value else _last_part(value)
         if option in ("--models", "--prompt"):
             return ",".join(redact(_model_without_folders(name)) for name in value.split(","))
         return redact(value)

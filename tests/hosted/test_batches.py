@@ -156,3 +156,9 @@ def test_an_open_batch_is_collected_even_if_the_later_calls_get_no_yes(
     assert "--yes" in run(model, "cot", many, batch=True).planned[0].problem
     (replies,) = (tmp_path / "out/replies").iterdir()
     assert len(replies.read_text().splitlines()) == len(server.seen) == 600
+
+
+def test_removing_a_result_gives_up_a_batch_that_cannot_be_found(server, run, model):
+    server.batch_fault = lambda path: error(404) if path.endswith("batch-0") else None
+    dialmark.remove(run(model, batch=True).out, model)
+    assert run(model).complete and len(server.seen) == 24

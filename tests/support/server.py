@@ -37,7 +37,8 @@ LOSE = object()  # as a fault: do the work and bill for it, and then close the c
 class ModelServer:
     """Set `answer`, `fault` and `delay` to functions of a `Seen`; `edit` changes a reply's JSON."""
 
-    def __init__(self):
+    def __init__(self, port=0):
+        self._port = port
         self.seen = []
         self.answer = lambda seen: right_answer(seen.photo)
         self.fault = lambda seen: None
@@ -109,7 +110,7 @@ class ModelServer:
         )
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _stop(self):

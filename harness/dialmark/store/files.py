@@ -6,6 +6,7 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO, FileIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -90,8 +91,9 @@ class Journal:
 
     def sync(self) -> None:
         """Wait until every line is on the disk, where it survives a loss of power too."""
-        if self._file is not None:
-            os.fsync(self._file.fileno())
+        if (file := self._file) is not None:
+            with suppress(ValueError):  # another thread has closed it, and so has waited already
+                os.fsync(file.fileno())
 
     def close(self) -> None:
         if self._file is not None:

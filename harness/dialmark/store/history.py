@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 def update_labels(
     folder: OutputFolder, dataset: Dataset, contents: Mapping[str, str]
 ) -> StoredLabels:
-    """Store today's labels: over those of the same dataset, whatever it was called, or beside them.
+    """Store today's labels over those of the same dataset, whatever its name was, or beside them.
 
     `contents` has the hash of each photo that this run uses, by sample id.
     """
@@ -58,12 +58,14 @@ def update_labels(
     today.id = earlier.id if earlier else _unused(dataset.name, {each.id for each in stored})
     today.name = _unused(dataset.name, {labels.name for labels in others})
     save_labels(folder, today)
-    sources = {labels.id for labels in (absorbed if earlier else relatives)}
-    for manifest in manifests:
-        if manifest.dataset in sources and not keys.isdisjoint(manifest.sample_keys()):
-            _copy_result(folder, manifest, today)
+    for manifest in (each for each in manifests if each.dataset != today.id):
+        if manifest.dataset in (labels.id for labels in absorbed):
+            _copy_result(folder, manifest, today, manifest.sample_keys())
+            delete_manifest(folder, manifest.id)
+        else:
+            _copy_result(folder, manifest, today, keys)
     for labels in absorbed:
-        remove_results(folder, [each.id for each in manifests if each.dataset == labels.id], labels)
+        delete_labels(folder, labels)
     for labels in others:
         _correct_labels(folder, labels, today)
 
@@ -117,14 +119,19 @@ def fill_result(
     )
 
 
-def remove_results(
-    folder: OutputFolder, ids: Iterable[str], labels: StoredLabels | None = None
-) -> None:
-    """Take results off the leaderboard, and with `labels` their dataset too. Replies stay."""
-    for id in ids:
-        delete_manifest(folder, id)
-    if labels:
-        delete_labels(folder, labels)
+def remove_results(folder: OutputFolder, ids: Container[str]) -> None:
+    """Take results off the leaderboard, and with its last one a dataset too. Replies stay.
+
+    A batch of theirs that the provider no longer shows is given up, so that it blocks nothing.
+    """
+    for manifest in read_manifests(folder):
+        if manifest.id in ids:
+            delete_manifest(folder, manifest.id)
+            batches = folder.batches(manifest.deployment)
+            for batch in batches.open_batches():
+                batch.closed = batch.missing
+                batches.save(batch)
+    _drop_unused_labels(folder)
 
 
 def drop_unanswered(folder: OutputFolder) -> None:
@@ -137,6 +144,7 @@ def drop_unanswered(folder: OutputFolder) -> None:
             or any(charge.cost for charge in charges)
         ):
             delete_manifest(folder, manifest.id)
+    _drop_unused_labels(folder)
 
 
 def drop_repeated(folder: OutputFolder, id: str) -> None:
@@ -157,6 +165,13 @@ def drop_repeated(folder: OutputFolder, id: str) -> None:
             same = (revised, manifest.dataset) == (newest.setup, newest.dataset)
             if same and manifest.id != id and texts(manifest) <= texts(newest):
                 delete_manifest(folder, manifest.id)
+
+
+def _drop_unused_labels(folder: OutputFolder) -> None:
+    used = {manifest.dataset for manifest in read_manifests(folder)}
+    for labels in read_all_labels(folder):
+        if labels.id not in used:
+            delete_labels(folder, labels)
 
 
 def _find_again(
@@ -206,11 +221,25 @@ def _was_edited_into(labels: StoredLabels, keys: set[str], manifests: Sequence[M
     )
 
 
-def _copy_result(folder: OutputFolder, manifest: Manifest, labels: StoredLabels) -> None:
-    copy = msgspec.structs.replace(manifest, dataset=labels.id)
-    if existing := read_manifest(folder, copy.id):
-        existing.add_from(copy)
-    save_manifest(folder, existing or copy)
+def _copy_result(
+    folder: OutputFolder, source: Manifest, labels: StoredLabels, samples: Container[str]
+) -> None:
+    """Show on today's dataset what a result on another was asked about these samples."""
+    empty = msgspec.structs.replace(
+        source, dataset=labels.id, prompts=[], asked={}, seen_in_training=0
+    )
+    target = read_manifest(folder, empty.id) or empty
+    added = [
+        (key, asked.sample, source.chains(key)[0])
+        for key, asked in source.asked.items()
+        if asked.sample in samples and key not in target.asked
+    ]
+    if added:
+        target.add(added)
+        target.repeats = min(target.repeats, source.repeats)
+        # Which of them it was trained on is known again only when it is run on this dataset.
+        target.seen_in_training += min(source.seen_in_training, len(added))
+        save_manifest(folder, target)
 
 
 def _correct_labels(folder: OutputFolder, labels: StoredLabels, today: StoredLabels) -> None:

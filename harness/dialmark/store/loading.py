@@ -24,18 +24,24 @@ def load_results(*folders: str | Path) -> list[Result]:
     """Return the results in some output folders. Those on the same data share a dataset."""
     results: list[Result] = []
     for path in {Path(folder).resolve(): Path(folder) for folder in folders}.values():
-        folder = OutputFolder(path)
-        if not path.exists():
-            raise InputError(f"{path} doesn't exist. Give the folder that `bench run` wrote.")
-        if not folder.exists():
-            raise InputError(
-                f"{path} is not an output folder: it has no {MARKER}. "
-                "Give the folder that `bench run` wrote, such as results/builtin."
-            )
+        folder = existing_folder(path)
         if not (found := read_results(folder)):
             raise InputError(f"{path} holds no results yet. Start with `bench run --out {path}`.")
         results = merge(results, found, path.resolve().name)
     return results
+
+
+def existing_folder(path: Path) -> OutputFolder:
+    """Open a folder that a run has written, or say why it is none."""
+    folder = OutputFolder(path)
+    if not path.exists():
+        raise InputError(f"{path} doesn't exist. Give the folder that `bench run` wrote.")
+    if not folder.exists():
+        raise InputError(
+            f"{path} is not an output folder: it has no {MARKER}. "
+            "Give the folder that `bench run` wrote, such as results/builtin."
+        )
+    return folder
 
 
 def read_results(

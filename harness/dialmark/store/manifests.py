@@ -72,12 +72,6 @@ class Manifest(msgspec.Struct):
             )
         self.prompts = list(index)
 
-    def add_from(self, other: "Manifest") -> None:
-        """Take over the samples of the same setup on another dataset."""
-        if not other.asked.keys() <= self.asked.keys():
-            self.repeats = min(self.repeats, other.repeats)
-        self.add((key, asked.sample, other.chains(key)[0]) for key, asked in other.asked.items())
-
 
 def read_manifests(folder: OutputFolder) -> list[Manifest]:
     return folder.read_all("results", Manifest)

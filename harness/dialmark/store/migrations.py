@@ -37,7 +37,9 @@ def files_from_format_1(folder: Path) -> dict[Path, bytes]:
         raise damaged(f"A file in {folder}/results or datasets", error) from error
     for file in folder.glob("errors/*.jsonl"):
         errors = Journal(file).read(StoredError)
-        files[file] = _lines(StoredError(each.key, redact(each.error)) for each in errors)
+        # Format 1 cut a path to ".../" only as far as its first space.
+        redacted = (StoredError(e.key, redact(e.error.replace(".../", "/"))) for e in errors)
+        files[file] = _lines(redacted)
     for file in folder.glob("batches/*.jsonl"):
         files[folder / "ledger" / file.name] = _lines(_charges_of_open_batches(file))
     return files
