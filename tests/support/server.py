@@ -200,7 +200,8 @@ class ModelServer:
 
     def _batch_row(self, path, entry):
         seen = self._see(path, {}, entry.get("params") or entry["body"])
-        seen.batched, fault = True, self.fault(seen)
+        seen.batched = True
+        fault = self.fault(seen)
         body = self._reply(seen) if fault is None else json.loads(fault.text)
         if "params" not in entry:
             outcome = {
