@@ -3,7 +3,8 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,19 +12,22 @@ HIDDEN = "(hidden)"
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FOLDERS = re.compile(
-    r"""(?: file:// | (?<![\w./\\<>)\]-]) (?!(?<=:)//) )  # not inside a word, a tag or a URL
+    r"""(?: file:// | (?<![^\s'"`=(\[{,:;]) (?!(?<=:)//) )  # not inside a word or a URL
         (?: ~ | [A-Za-z]: )? [/\\]{1,2}                   # the root
         (?: (?!\s) (?![^\s/\\]*\.[a-z]{2,5}\s)            # a folder, and not "a.jpg is ..."
             (?: [^/\\\n'":] | \b'\b ){1,255}              # it may hold spaces and apostrophes,
             (?<![\s,=(]) [/\\]{1,2}                       # but doesn't run on into the next path
-        )*
+        )+
         (?=[\w.])""",
     re.VERBOSE,
 )
 _URL = re.compile(r"""(?<=://)(?:[^/\s]*@)?([^\s?'"]*)(?:\?[^\s'"]*)?""")
-_SECRET_NAME = r"(?<![a-z])(?:(?:api)?key|token|secret|password|authorization)"
+_SECRET_NAME = r"(?:(?<![a-z])|(?-i:(?=[A-Z])))(?:(?:api)?key|token|secret|password|authorization)"
 _SECRET_VALUE = re.compile(
-    rf"""({_SECRET_NAME}['"]?(?:=|(?<=['"]):\s*))(?:"[^"]*"|'[^']*'|[^\s'"]+)""", re.IGNORECASE
+    rf"""( {_SECRET_NAME} ['"]? (?: = | (?<=['"]):\s* | \s*[:=]\s*(?=['"]|[^\s\d]*\d\S{{8}}) )
+         | header\ value:?\ b?(?=['"]) )
+        (?: "[^"]*" | '[^']*' | [^\s'"]+ )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 _SECRET_SHAPE = re.compile(
     r"""(?<=\b[Bb]earer\ ) [\w.~+/=-]{8,}                  # a header's value, quoted by an error
@@ -56,6 +60,12 @@ def and_list(names: Iterable[str], most: int = 3) -> str:
     if len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """Return the name, or else the first of "name-2", "name-3" and so on that isn't taken."""
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)
 
 
 def printable(text: str) -> str:

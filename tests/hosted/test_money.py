@@ -241,3 +241,38 @@ def test_the_bill_stays_within_the_budget_whatever_happens(server, run, tmp_path
     assert server.bill(price) > 0.4 * budget
     server.fault = lambda seen: None
     assert run("openai:gpt-4o", dataset=dataset, yes=True).complete
+
+
+def test_a_model_that_finishes_does_not_renew_the_ceiling_for_one_that_did_not(server, run, many):
+    server.tokens = (1000, 1000)
+    server.fault = lambda seen: (
+        LOSE if seen.body["model"].endswith("06") and len(server.seen) > 130 else None
+    )
+    server.delay = lambda seen: 0.3 * seen.body["model"].endswith("06")
+    for _ in range(2):
+        assert not run("openai:gpt-4o,openai:gpt-4o-2024-08-06", dataset=many).complete
+        assert server.bill(0.0125) <= 2
+
+
+def test_the_ceiling_holds_when_calls_cost_more_than_expected(server, run, many, monkeypatch):
+    server.tokens = (40_000, 100)
+    run("openai:gpt-4o", dataset=many)
+    assert 1.8 < server.bill(0.101) <= 2
+    server.seen.clear()
+    monkeypatch.setenv("GATEWAY_KEY", "the gateway's key")
+    server.edit = lambda reply: reply["usage"].update(cost=0.3)
+    run(server.model(), dataset=many, settings={"api_key_env": "GATEWAY_KEY"})
+    assert 1.2 < server.bill(0.3) <= 2
+
+
+def test_a_gateways_short_reply_does_not_make_the_next_look_ruinous(server, run, many):
+    server.tokens = (2000, 5)
+    server.edit = lambda reply: reply["usage"].update(cost=0.011)
+    assert run(server.model(), dataset=many).complete
+
+
+def test_repeats_that_meet_the_budget_leave_the_result_whole(server, run):
+    run("openai:gpt-4o")
+    (result,) = load_results(run("openai:gpt-4o", repeats=3, budget=0.07).out)
+    assert result.repeats == 1 and len(server.seen) > 12
+    assert [bool(attempt.calls) for attempt in result.attempts] == [True] * 12

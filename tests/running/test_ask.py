@@ -47,3 +47,13 @@ def test_csv_holds_no_escape_codes(server, gauges):
     server.answer = lambda seen: "\x1b]0;title\x07 0.4 MPa\nas it says"
     done = bench("ask", gauges / "1.jpg", "--models", server.model(), "--format", "csv")
     assert "0.4 MPa\nas it says" in done.stdout and not {"\x1b", "\x07"} & set(done.stdout)
+
+
+def test_asking_about_the_missing_photo_or_with_one_model_loses_nothing(server, gauges, caplog):
+    server.fault = lambda seen: error(400) if number_of(seen.photo) == 2 else None
+    both = [server.model("a"), server.model("b")]
+    dialmark.ask(gauges, both)
+    server.fault = lambda seen: None
+    for photos, models in ((gauges / "2.jpg", both), (gauges, both[0]), (gauges, both)):
+        assert dialmark.ask(photos, models).complete
+    assert len(server.answered) == 24 and "table" not in caplog.text

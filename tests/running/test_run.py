@@ -163,6 +163,33 @@ def test_a_function_that_states_its_revision_keeps_its_replies(run):
         assert run(reader).complete and len(calls) == made
 
 
+def test_a_function_that_finished_with_an_error_keeps_no_stale_reply(run):
+    state = {"answer": "1 bar", "broken": 2}
+
+    def reader(photo, prompt):
+        assert number_of(photo) != state["broken"]
+        return state["answer"]
+
+    run(reader)
+    state |= {"answer": "2 bar", "broken": None}
+    assert list(run(reader).scores.samples()["reply"]).count("2 bar") == 12
+
+
+def test_functions_of_one_name_get_a_result_each(run):
+    class Reader:
+        def __init__(self, answer):
+            self.answer = answer
+
+        def __call__(self, photo, prompt):
+            return self.answer
+
+    samples = run([Reader("1 bar"), Reader("2 bar")]).scores.samples()
+    assert {*zip(samples["model"], samples["reply"], strict=True)} == {
+        ("Reader", "1 bar"),
+        ("Reader-2", "2 bar"),
+    }
+
+
 def test_an_interrupted_function_resumes(run):
     calls = []
 

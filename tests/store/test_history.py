@@ -182,6 +182,33 @@ def test_a_corrected_label_reaches_another_table_that_has_the_photo(ask, plant):
     assert ask("a") == {("plant", "a"): (20, 0.95), ("plant-2", "a"): (10, 0.9)}
 
 
+def test_a_part_saved_as_another_dataset_and_the_whole_each_keep_their_table(
+    server, ask, run, tmp_path
+):
+    part = Plant(tmp_path / "part", 18)
+    run(server.model("a"), dataset=part.folder)
+    ask("a")
+    found = table(run(server.model("b"), dataset=part.folder).out)
+    assert found["plant", "a"] == (20, 1) and found["part", "a"] == found["part", "b"] == (18, 1)
+
+
+def test_labels_saved_under_another_name_are_the_same_dataset(server, run, ask, plant):
+    ask("a", "b")
+    plant.save_as("labels_v2.csv")
+    assert len(table(run(server.model("a"), dataset=plant.folder / plant.file).out)) == 2
+
+
+def test_one_photo_in_two_splits_keeps_both_labels(server, run, plant):
+    shutil.copy(plant.folder / "0.jpg", plant.folder / "copy.jpg")
+    (plant.folder / "labels.csv").write_text(
+        "image,value,split\n0.jpg,1,test\ncopy.jpg,9,train\n1.jpg,2,train\n"
+    )
+    for split in ("all", "test", "train"):
+        out = run(server.model(), dataset=plant.folder, split=split).out
+    labels = {r.dataset.name: [s.value for s in r.dataset.samples] for r in load_results(out)}
+    assert labels == {"plant": [1, 9, 2], "plant/test": [1], "plant/train": [9, 2]}
+
+
 def test_a_result_with_hints_stays_when_its_hints_change(ask, run, plant):
     ask("a", hints="range")
     for number in plant.rows:

@@ -36,8 +36,11 @@ def prompts_named(given: str | Path | Iterable[str | Path]) -> list[Prompt]:
 
 def models_named(given: ModelName | Iterable[ModelName]) -> list[str | Path | Deployment]:
     """Return the names as they are, and each function as a deployment."""
-    unique = {id(name): name for name in as_list(given)}.values()
-    return [function_deployment(name) if callable(name) else name for name in unique]
+    models: list[str | Path | Deployment] = []
+    for name in {id(name): name for name in as_list(given)}.values():
+        taken = {model.name for model in models if isinstance(model, Deployment)}
+        models.append(function_deployment(name, taken) if callable(name) else name)
+    return models
 
 
 def default_prompts(models: Iterable[str | Path | Deployment]) -> list[str]:

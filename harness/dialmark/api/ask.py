@@ -1,15 +1,10 @@
 """Read photos that have no labels."""
 
-import shutil
-import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from platformdirs import user_cache_path
 
 from dialmark.api.arguments import ModelName, as_list, default_prompts, models_named, prompts_named
 from dialmark.data.files import write_new, write_new_csv
@@ -20,17 +15,15 @@ from dialmark.running.options import Options
 from dialmark.running.plan import Plan
 from dialmark.running.run import ask_models
 from dialmark.scoring.parsing import Answer, parse_calls
-from dialmark.store.files import digest, slug
-from dialmark.store.folder import OutputFolder
+from dialmark.store.ask_cache import cache_for, release
+from dialmark.store.files import slug
 from dialmark.store.loading import read_results
-from dialmark.store.manifests import read_manifests
 from dialmark.store.results import Call
 from dialmark.text import printable
 
 if TYPE_CHECKING:
     import pandas as pd
 
-CACHE_SECONDS = 30 * 24 * 3600  # for the replies of a command that nobody finishes
 COLUMNS = (
     "image",
     "model",
@@ -121,11 +114,9 @@ def ask(
         catalog=catalog,
         quiet=quiet,
     )
-    # Replies wait in the cache until all are delivered, so that an interrupted command resumes.
-    homes = sorted({str(Path(sample.image).resolve().parent) for sample in dataset.samples})
-    named = [str(name) for name in names if isinstance(name, str | Path)]
-    name = digest(ascii((homes[:1], named, bool(pictures))))
-    folder = OutputFolder(user_cache_path("dialmark") / "ask" / name)
+    folder = cache_for(
+        min(Path(sample.image).resolve().parent for sample in dataset.samples), bool(pictures)
+    )
     with ask_models(names, prompts, dataset, dataset, folder, options) as plan:
         unreadable = plan.photos.bad_rows
         left_out = (
@@ -136,28 +127,9 @@ def ask(
             write_new_csv(Path(out), COLUMNS, (reading.cells() for reading in readings))
         if pictures:
             _save_pictures(plan, Path(pictures))
-        # Another command that was stopped may still need this cache.
-        if not _has_unanswered_calls(folder):
-            shutil.rmtree(folder.path, ignore_errors=True)
-    _drop_old_caches(folder.path.parent)
-    answered = not any(reading.error for reading in readings)
+        if answered := not any(reading.error for reading in readings):
+            release(folder, plan.result_ids)
     return Readings(readings, answered and not any(skip.named for skip in plan.skips))
-
-
-def _has_unanswered_calls(folder: OutputFolder) -> bool:
-    return any(
-        folder.replies(manifest.deployment).next_call(chain)
-        for manifest in read_manifests(folder)
-        for key in manifest.asked
-        for chain in manifest.chains(key)
-    )
-
-
-def _drop_old_caches(caches: Path) -> None:
-    for results in caches.glob("*/results"):
-        with suppress(OSError):
-            if time.time() - results.stat().st_mtime > CACHE_SECONDS:
-                shutil.rmtree(results.parent)
 
 
 def _unlabelled(paths: Iterable[str | Path], question: str | None) -> Dataset:

@@ -3,12 +3,13 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from dialmark.backend import Backend, InputError, Model, Reply, Request, RequestFailed
 from dialmark.models.deployment import Deployment
 from dialmark.store.files import digest
+from dialmark.text import unused_name
 
 ReadingFunction = Callable[[bytes, str], Any]
 
@@ -29,7 +30,9 @@ class FunctionBackend(Backend):
             return str(self.function.revision)  # type: ignore[attr-defined]
         # So that a run isn't resumed after the function's own lines were edited.
         code = getattr(_unwrapped(self.function), "__code__", None)
-        literals = [c for c in code.co_consts if isinstance(c, str | int | float)] if code else []
+        bound = getattr(self.function, "keywords", {}).values()  # of a functools.partial
+        values = [*(code.co_consts if code else ()), *bound]
+        literals = [value for value in values if isinstance(value, str | int | float)]
         return digest(code and (code.co_code, code.co_names), ascii(literals))[:6]
 
     async def ask(self, request: Request) -> Reply:
@@ -43,13 +46,15 @@ class FunctionBackend(Backend):
         return Reply("" if text is None else str(text))
 
 
-def function_deployment(function: ReadingFunction) -> Deployment:
+def function_deployment(function: ReadingFunction, taken: Container[str] = ()) -> Deployment:
+    """Name a function after itself, with a number if another model has that name."""
     inner = _unwrapped(function)
     name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
     try:
         inspect.signature(function).bind(b"", "")
     except TypeError:
         raise InputError(f"{name} must take two arguments: def {name}(photo, prompt).") from None
+    name = unused_name(name, taken)
     return Deployment("function", FunctionBackend, Model(name, name, {"function": function}))
 
 

@@ -19,6 +19,7 @@ FEWEST_PIXELS_PER_TOKEN = 400
 SMALL_PHOTO_TOKENS = 1500
 FEWEST_BYTES_PER_TOKEN = 2
 UNLIMITED_REPLY_TOKENS = 128_000
+HIGHEST_RATE_RATIO = 10  # of an output token's price to an input token's
 
 ASSUMED_RATES = (5e-6, 25e-6)  # an expensive model's, where the price is unknown
 
@@ -50,11 +51,12 @@ class Prices:
             return None
         return self._estimate(reply.input_tokens, reply.output_tokens)
 
-    def max_cost_like(self, cost: float, output_tokens: int | None) -> float:
+    def max_cost_like(self, cost: float, input_tokens: int, output_tokens: int) -> float:
         """Return the most that a call can cost, judging only by the bill for an earlier one."""
         if self.rates is not None or not output_tokens:
             return cost
-        return cost * max(1, self._max_tokens / output_tokens)
+        per_output_token = cost / (input_tokens / HIGHEST_RATE_RATIO + output_tokens)
+        return cost + per_output_token * max(self._max_tokens - output_tokens, 0)
 
     def likely_cost(self, turns: Sequence[str], pixels: int) -> float:
         photo = self.deployment.model.spec.image_tokens or pixels / PIXELS_PER_TOKEN

@@ -36,9 +36,12 @@ class Budget:
                     self._spent += charge.cost
         self._reserved_total = sum(self._reserved.values())
 
-    @property
-    def set_by_user(self) -> bool:
-        return self.limit < math.inf and not self.unasked
+    def needs_trial_call(self, job: Job) -> bool:
+        """Return whether the job's server could bill past the limit before any cost is known."""
+        deployment = job.deployment
+        # A server on this machine that takes a key is likely to be a gateway to paid ones.
+        likely = deployment.billed or deployment.settings.get(deployment.backend.key_setting or "")
+        return bool(self.limit < math.inf and deployment.server and (likely or not self.unasked))
 
     def fits(self, dollars: float) -> bool:
         return dollars == 0 or self._spent + self._reserved_total + dollars <= self.limit

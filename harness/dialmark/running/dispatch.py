@@ -169,9 +169,9 @@ class Dispatcher:
         job.progress.advance()
 
     async def _attempt(self, call: PendingCall, photo: bytes) -> None:
-        """Under a budget one call goes first, in case the server bills more than we expect."""
+        """Under a limit one call goes first, in case the server bills more than we expect."""
         job = self._job
-        if self._budget.set_by_user and self._throttle and job.seen_max_cost is None:
+        if job.seen_max_cost is None and self._budget.needs_trial_call(job):
             async with self._first_call:
                 if job.seen_max_cost is None:
                     return await self._send_and_store(call, photo)

@@ -101,7 +101,8 @@ class Job:
 
     def learn_cost(self, reply: StoredReply) -> None:
         """Note a reply's cost, in case the provider bills more than we expect."""
-        most = self.prices.max_cost_like(reply.cost or 0, reply.output_tokens)
+        tokens = reply.input_tokens or 0, reply.output_tokens or 0
+        most = self.prices.max_cost_like(reply.cost or 0, *tokens)
         self.seen_max_cost = max(self.seen_max_cost or 0, most)
 
     def record(self, charge: Charge) -> None:

@@ -27,7 +27,9 @@ class Plan:
     options: Options
     jobs: list[Job] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
-    labels_id: str = ""  # once the plan is recorded
+    # These two are known once the plan is recorded.
+    labels_id: str = ""
+    note: str = ""  # on samples that earlier runs had and this one lacks
 
     @property
     def result_ids(self) -> list[str]:

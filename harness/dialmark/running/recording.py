@@ -16,6 +16,7 @@ from dialmark.running.plan import Plan
 from dialmark.store.history import drop_repeated, drop_unanswered, fill_result, update_labels
 from dialmark.store.labels import StoredLabels
 from dialmark.store.manifests import Manifest, read_manifest, save_manifest
+from dialmark.store.replies import NOT_SENT
 from dialmark.text import redact_values
 
 LIBRARIES = ("dialmark", "pillow")
@@ -25,8 +26,10 @@ def record_plan(plan: Plan, dataset: Dataset, origin: Mapping[str, str]) -> None
     """Store the labels and each result's manifest. `dataset` also has what `--limit` left out."""
     folder, repeats = plan.folder, plan.options.repeats
     drop_unanswered(folder)
-    labels = update_labels(folder, dataset, {p.sample.id: p.content for p in plan.photos.readable})
-    plan.labels_id = labels.id
+    labels, note = update_labels(
+        folder, dataset, {p.sample.id: p.content for p in plan.photos.readable}
+    )
+    plan.labels_id, plan.note = labels.id, note
     common = {
         **origin,
         "date": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
@@ -47,14 +50,17 @@ def record_plan(plan: Plan, dataset: Dataset, origin: Mapping[str, str]) -> None
 
 
 def record_end(plan: Plan, jobs: Sequence[Job]) -> None:
-    """Note which of the jobs got a reply to every call."""
+    """Note which of the jobs ran to their end, with or without errors."""
     plan.folder.restore_if_gone()
-    for job in jobs:
-        unsure = not job.deployment.revision_is_complete
-        if (unsure or job.ledger.charges) and not any(map(job.replies.next_call, job.pending)):
+    # The jobs share one limit on spending, so it starts afresh only for all of them together.
+    within_limit = not any(job.replies.errors.get(NOT_SENT) for job in jobs)
+    for job in (job for job in jobs if not job.progress.failure):
+        if not job.deployment.revision_is_complete:
             job.ledger.finish()
-            for id in job.result_ids if unsure else ():
+            for id in job.result_ids:
                 drop_repeated(plan.folder, id)
+        elif job.ledger.charges and within_limit:
+            job.ledger.finish()
 
 
 def _seen_in_training(job: Job, manifest: Manifest, labels: StoredLabels) -> int:

@@ -1,5 +1,6 @@
 """The asking half of a run, top to bottom: resolve, check, plan, get consent, record, ask."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -21,6 +22,8 @@ from dialmark.running.plan import Plan
 from dialmark.running.recording import record_end, record_plan
 from dialmark.running.workers.machine import open_machine
 from dialmark.store.folder import OutputFolder
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -86,6 +89,8 @@ def ask_models(
 
         if budget is not None:
             record_plan(plan, dataset, {"command": command, "hardware": machine.hardware()})
+            if plan.note and command:  # a folder without commands is a cache that nobody sees
+                log.warning("%s", plan.note)
             if jobs := [job for job in plan.jobs if job.pending]:
                 from dialmark.running.dispatch import dispatch
 

@@ -1,16 +1,14 @@
 """How today's run joins what a folder holds from earlier ones, so that no result gets lost."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
 
 import msgspec
 
 from dialmark.data.photos import each_photo
 from dialmark.data.samples import BadRow, Dataset, Sample
-from dialmark.store.files import digest
 from dialmark.store.folder import OutputFolder
 from dialmark.store.labels import (
     StoredLabels,
@@ -26,9 +24,9 @@ from dialmark.store.manifests import (
     save_manifest,
 )
 from dialmark.store.replies import Chain
-from dialmark.text import plural, without_folders
+from dialmark.text import name_list, plural, unused_name, without_folders
 
-# A dataset that still has this share of its earlier samples was edited. Any other is a new one.
+# A dataset of the same name that still has this share of its samples was only edited.
 LEAST_SHARE_KEPT = 0.75
 
 log = logging.getLogger(__name__)
@@ -36,46 +34,47 @@ log = logging.getLogger(__name__)
 
 def update_labels(
     folder: OutputFolder, dataset: Dataset, contents: Mapping[str, str]
-) -> StoredLabels:
-    """Store today's labels over those of the same dataset, whatever its name was, or beside them.
+) -> tuple[StoredLabels, str]:
+    """Store today's labels over the earlier ones of the same dataset, or else beside them.
 
-    `contents` has the hash of each photo that this run uses, by sample id.
+    `contents` has the hash of each photo that this run uses, by sample id. Returns the labels, and
+    a note if earlier samples are missing from them.
     """
     stored, manifests = read_all_labels(folder), read_manifests(folder)
     today = _todays_labels(dataset, {**_find_again(dataset, contents, stored), **contents})
     keys = today.sample_keys()
-    same_split = [labels for labels in stored if labels.split == today.split]
     earlier = max(
-        (labels for labels in same_split if _was_edited_into(labels, keys, manifests)),
-        key=lambda labels: (len(labels.sample_keys() & keys), labels.location == today.location),
+        (labels for labels in stored if _is_same_dataset(labels, today, keys, manifests)),
+        key=lambda labels: len(labels.sample_keys() & keys),
         default=None,
     )
-    # What this label file once held is needed no longer if the file has all of that again.
-    relatives = [each for each in stored if each is not earlier and each.location == today.location]
-    absorbed = [each for each in relatives if each in same_split and each.sample_keys() <= keys]
-    others = [labels for labels in stored if labels is not earlier and labels not in absorbed]
+    namesakes = [each for each in stored if each is not earlier and each.source == today.source]
+    # A table that stood in while some photos were missing is not needed once they are back.
+    absorbed = {each.id: each for each in namesakes if each.sample_keys() <= keys}
+    others = [each for each in stored if each is not earlier and each.id not in absorbed]
 
-    today.id = earlier.id if earlier else _unused(dataset.name, {each.id for each in stored})
-    today.name = _unused(dataset.name, {labels.name for labels in others})
+    today.id = earlier.id if earlier else unused_name(dataset.name, {each.id for each in stored})
+    today.name = unused_name(dataset.name, {labels.name for labels in others})
     save_labels(folder, today)
-    for manifest in (each for each in manifests if each.dataset != today.id):
-        if manifest.dataset in (labels.id for labels in absorbed):
+    for manifest in manifests:
+        if manifest.dataset in absorbed:
             _copy_result(folder, manifest, today, manifest.sample_keys())
             delete_manifest(folder, manifest.id)
-        else:
+        elif manifest.dataset != today.id:
             _copy_result(folder, manifest, today, keys)
-    for labels in absorbed:
+    for labels in absorbed.values():
         delete_labels(folder, labels)
     for labels in others:
         _correct_labels(folder, labels, today)
 
     if earlier and (left := len(earlier.sample_keys() - keys)):
-        message = "The labels no longer have %s of earlier runs. Their replies stay stored."
-        log.warning(message, plural(left, "sample"))
-    elif not earlier and (kept := [each.name for each in relatives if each in same_split]):
-        message = "These are mostly other samples than before, so they get a table of their own, "
-        log.warning(message + "%s. Earlier results stay in %s.", today.name, kept[-1])
-    return today
+        return today, f"The labels have lost {plural(left, 'sample')}. Their replies stay stored."
+    if not earlier and (kept := [each.name for each in namesakes if each.id not in absorbed]):
+        return today, (
+            f"Many earlier samples are gone, so today's get a new table, {today.name}. "
+            f"Earlier results stay in {name_list(kept)}."
+        )
+    return today, ""
 
 
 def fill_result(
@@ -85,10 +84,7 @@ def fill_result(
     labels: StoredLabels,
     chains: Mapping[str, Chain],
 ) -> None:
-    """Give a new manifest today's chains, by sample id, and all that the result was asked before.
-
-    Its number of repeats changes only as far as every one of its samples has them.
-    """
+    """Give a new manifest today's chains, by sample id, and all that it was asked before."""
     keys = {sample.id: manifest.key(sample, labels) for sample in labels.samples}
     today = {keys[id] for id in chains}
     if earlier:
@@ -106,12 +102,10 @@ def fill_result(
         manifest.prompts = earlier.prompts
         manifest.asked = {k: asked for k, asked in earlier.asked.items() if k not in never_sent}
         if left_out - never_sent:
-            adds_samples = not today <= earlier.asked.keys()
-            repeats = min(earlier.repeats, manifest.repeats) if adds_samples else earlier.repeats
-            if repeats < manifest.repeats:
-                message = "%s keeps %s, since its other samples have no more. Leave out --limit."
-                log.warning(message, manifest.setup.model, plural(repeats, "repeat"))
-            manifest.repeats = repeats
+            if manifest.repeats > earlier.repeats:
+                message = "%s shows more repeats only once all its samples have them."
+                log.warning(message, manifest.setup.model)
+            manifest.repeats = max(earlier.repeats, manifest.repeats)
     manifest.add(
         (keys[sample.id], labels.key(sample), chains[sample.id])
         for sample in labels.samples
@@ -203,8 +197,8 @@ def _todays_labels(dataset: Dataset, contents: Mapping[str, str]) -> StoredLabel
     return StoredLabels(
         id=dataset.name,
         name=dataset.name,
-        split=dataset.name.partition("/")[2],
-        location=digest(str(dataset.source.resolve()) if dataset.source else ""),
+        source=dataset.name,
+        rows=len(dataset.samples) + len(dataset.bad_rows),
         layout=dataset.layout,
         samples=samples,
         photos={sample.id: contents[sample.id] for sample in samples},
@@ -212,13 +206,16 @@ def _todays_labels(dataset: Dataset, contents: Mapping[str, str]) -> StoredLabel
     )
 
 
-def _was_edited_into(labels: StoredLabels, keys: set[str], manifests: Sequence[Manifest]) -> bool:
-    """Return whether most of its samples are among `keys`, and some of each of its results'."""
+def _is_same_dataset(
+    labels: StoredLabels, today: StoredLabels, keys: set[str], manifests: Sequence[Manifest]
+) -> bool:
+    """Return whether today has just the same samples, or the same name and most of the samples."""
     before = labels.sample_keys()
+    if labels.source != today.source:
+        return labels.rows == today.rows and before <= keys
     results = (each.sample_keys() & before for each in manifests if each.dataset == labels.id)
-    return len(before & keys) >= LEAST_SHARE_KEPT * len(before) and not any(
-        samples and samples.isdisjoint(keys) for samples in results
-    )
+    loses_a_result = any(samples and samples.isdisjoint(keys) for samples in results)
+    return len(before & keys) >= LEAST_SHARE_KEPT * len(before) and not loses_a_result
 
 
 def _copy_result(
@@ -236,7 +233,7 @@ def _copy_result(
     ]
     if added:
         target.add(added)
-        target.repeats = min(target.repeats, source.repeats)
+        target.repeats = max(target.repeats, source.repeats)
         # Which of them it was trained on is known again only when it is run on this dataset.
         target.seen_in_training += min(source.seen_in_training, len(added))
         save_manifest(folder, target)
@@ -247,19 +244,16 @@ def _correct_labels(folder: OutputFolder, labels: StoredLabels, today: StoredLab
     by_key = defaultdict(list)
     for sample in today.samples:
         by_key[today.key(sample)].append(sample)
+    copies = Counter(map(labels.key, labels.samples))
 
     def corrected(old: Sample) -> Sample:
+        shared = by_key.get(key := labels.key(old), ())
         # One photo can have several labels, and then only the id tells which is which.
-        shared = by_key.get(labels.key(old), ())
-        new = next((s for s in shared if len(shared) == 1 or s.id == old.id), old)
+        only = len(shared) == copies[key] == 1 and shared[0].split == old.split
+        new = next((sample for sample in shared if only or sample.id == old.id), old)
         return replace(
             new, id=old.id, image=old.image, group=old.group, split=old.split, origin=old.origin
         )
 
     if (samples := tuple(map(corrected, labels.samples))) != labels.samples:
         save_labels(folder, msgspec.structs.replace(labels, samples=samples))
-
-
-def _unused(name: str, taken: Container[str]) -> str:
-    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
-    return next(name for name in names if name not in taken)

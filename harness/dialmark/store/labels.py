@@ -14,8 +14,8 @@ from dialmark.store.keys import sample_key
 class StoredLabels(msgspec.Struct):
     id: str  # the name that it was first stored under, by which manifests refer to it
     name: str  # as tables show it; no other dataset of the folder has it
-    split: str
-    location: str  # a hash of the label file's path
+    source: str  # the dataset's name as it was loaded, which others may share
+    rows: int  # of the label file, also those that `--limit` has always left out
     layout: str
     samples: tuple[Sample, ...]
     photos: dict[str, str]  # by sample id: a hash of its photo and box

@@ -25,7 +25,7 @@ class Ledger:
     def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.journal = Journal(path)
         self.charges: dict[str, Charge] = {}
-        self.finished = False  # the latest run got a reply to every call
+        self.finished = False  # the latest run reached its end
         self._ids_by_key: dict[str, list[str]] = defaultdict(list)
         self._unasked: set[str] = set()
         for charge in self.journal.read(Charge, content):

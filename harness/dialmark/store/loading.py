@@ -1,10 +1,9 @@
 """Output folders as results, ready to be scored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from types import MappingProxyType
 
 from dialmark.data.samples import Dataset
 from dialmark.errors import InputError
@@ -45,7 +44,7 @@ def existing_folder(path: Path) -> OutputFolder:
 
 
 def read_results(
-    folder: OutputFolder, photos: Mapping[str, Mapping[str, Path | bytes]] = MappingProxyType({})
+    folder: OutputFolder, photos: Mapping[str, Mapping[str, Path | bytes]] | None = None
 ) -> list[Result]:
     """Return the results of one folder that is already open.
 
@@ -57,7 +56,7 @@ def read_results(
         labels = read_labels(folder, id)
         thumbnails = {id: folder.thumbnail(photo) for id, photo in labels.photos.items()}
         dataset = labels.dataset()
-        if id in photos:
+        if photos and id in photos:
             dataset = replace(dataset, photos=photos[id])
         return labels, dataset, thumbnails
 
@@ -65,13 +64,14 @@ def read_results(
     for manifest in read_manifests(folder):
         labels, dataset, thumbnails = shared(manifest.dataset)
         attempts, unconfirmed_cost = _attempts(folder, manifest, labels)
+        repeats = _whole_repeats(attempts, manifest.repeats)
         result = Result(
             id=manifest.id,
             setup=manifest.setup,
             dataset=dataset,
-            attempts=attempts,
+            attempts=tuple(attempt for attempt in attempts if attempt.repeat < repeats),
             unconfirmed_cost=unconfirmed_cost,
-            repeats=manifest.repeats,
+            repeats=repeats,
             seen_in_training=manifest.seen_in_training,
             provenance=manifest.provenance,
             thumbnails=thumbnails,
@@ -79,6 +79,11 @@ def read_results(
         if result.attempts:
             results.append(result)
     return results
+
+
+def _whole_repeats(attempts: Sequence[Attempt], wanted: int) -> int:
+    """Return how many repeats to show: at least one, and none that some samples still wait for."""
+    return max(1, min((a.repeat for a in attempts if not a.asked), default=wanted))
 
 
 def _attempts(

@@ -6,7 +6,7 @@ is cut short can be repeated.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,10 +29,10 @@ def files_from_format_1(folder: Path) -> dict[Path, bytes]:
     datasets, results = (_documents(folder / name) for name in ("datasets", "results"))
     files = {}
     try:
-        by_id = {labels.get("id", labels["name"]): labels for labels in datasets.values()}
+        by_id = {str(labels.get("id", labels["name"])): labels for labels in datasets.values()}
         for file, manifest in results.items():
             files[file] = readable_json(_manifest(manifest, by_id[manifest["dataset"]]))
-        files |= {file: readable_json(_labels(labels)) for file, labels in datasets.items()}
+        files |= {file: readable_json(_labels(labels, by_id)) for file, labels in datasets.items()}
     except (LookupError, TypeError, ValueError) as error:
         raise damaged(f"A file in {folder}/results or datasets", error) from error
     for file in folder.glob("errors/*.jsonl"):
@@ -45,13 +45,16 @@ def files_from_format_1(folder: Path) -> dict[Path, bytes]:
     return files
 
 
-def _labels(labels: Document) -> Document:
-    split = re.search(r"/(.*?)(-\d+)?$", labels["name"])
+def _labels(labels: Document, names: Container[str]) -> Document:
+    name, unnumbered = labels["name"], re.sub(r"-\d+$", "", labels["name"])
+    source = unnumbered if unnumbered in names else name
+    labels.pop("location", None)
     for sample in labels["samples"]:
         sample["extra"] = {name: without_folders(cell) for name, cell in sample["extra"].items()}
     for row in labels["bad_rows"]:
         row["problem"] = without_folders(row["problem"])
-    return {"id": labels["name"], "split": split[1] if split else "", **labels}
+    rows = len(labels["samples"]) + len(labels["bad_rows"])
+    return {"id": name, "source": source, "rows": rows, **labels}
 
 
 def _manifest(manifest: Document, labels: Document) -> Document:
