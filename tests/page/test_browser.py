@@ -2,13 +2,20 @@
 
 import csv
 import re
+from collections import defaultdict
 from dataclasses import replace
+from itertools import permutations
+from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
+import dialmark
 from dialmark.store.results import Call, Setup
+from support.datasets import encoded, scene
 from support.leaderboards import COT, gauge, scripted, switch, tagged, thumbnails, truth
+from support.scoring import stopped
 
 CONDITIONS = [("normal", "0"), ("blur", "1"), ("blur", "2"), ("low_light", "1")]
 GAUGES = [
@@ -183,7 +190,7 @@ def test_a_sample_opens_by_keyboard_with_each_step_of_the_chain(visit, plant):
     page.reload()
     expect(page.get_by_role("dialog", name="gauge-3")).to_be_visible()
     page.keyboard.press("Escape")
-    expect(page).to_have_url(re.compile(r"#samples\?order=id&board=0$"))
+    expect(page).to_have_url(re.compile(r"#samples\?order=id&board=plant%2Fgauges$"))
 
 
 def test_markup_stays_text_everywhere(visit, build):
@@ -209,6 +216,7 @@ ODD_PAGES = {
     "switches only": [scripted(ONE, SWITCHES, ["ON"] * 20)],
     "all zeros": [scripted(ONE, SAMPLES, [""] * 60)],
     "no replies": [scripted(ONE, SAMPLES, [None] * 60)],
+    "nothing asked": [stopped(scripted(ONE, GAUGES, ["1"] * 40), 1)],
     "no ranges": [scripted(ONE, [gauge(1, range_min=None, range_max=None)], ["1e300"])],
     "intervals only": [scripted(ONE, [gauge(1, value=None, intervals=((1, 2),))], ["1.5"])],
     "forty results with long names": [
@@ -252,3 +260,207 @@ def test_the_answer_and_the_tables_need_no_script(visit, plant):
     expect(page.locator(".verdict").first).to_contain_text("90.0%")
     assert stripped(models(page)) == BY_RANK
     expect(page.locator("#charts")).to_be_hidden()
+
+
+REFERENCE = Path(__file__).parents[2] / "results" / "reference"
+
+
+def listed(page):
+    """The ids of the samples on every page of the list."""
+    ids = shown(page)
+    while page.locator("#later").is_visible() and page.locator("#later").is_enabled():
+        page.locator("#later").click()
+        ids += shown(page)
+    return sorted(ids)
+
+
+def differ(a, b):
+    """Whether two lines of samples.csv disagree, as the manual defines it."""
+    if "True" in (a["correct"], b["correct"]):
+        return a["correct"] != b["correct"]
+    if a["span_error"] and b["span_error"]:
+        return abs(float(a["span_error"]) - float(b["span_error"])) > 0.05 + 1e-9
+    said = ("state", "written_value", "written_unit")
+    return any(a[key] != b[key] for key in said[: 3 if a["written_value"] else 2])
+
+
+def test_disagreements_and_failures_match_samples_csv(visit, tmp_path):
+    lines = defaultdict(dict)
+    with (REFERENCE / "samples.csv").open(encoding="utf-8-sig", newline="") as file:
+        for line in csv.DictReader(file):
+            lines["switches" if line["true_state"] else "gauges", line["label"]][line["id"]] = line
+    page = visit(dialmark.report(REFERENCE, out=tmp_path))
+
+    def show(kind, **filters):
+        fragment = urlencode({"board": f"builtin/{kind}", **filters})
+        page.evaluate("hash => { location.hash = hash }", f"samples?{fragment}")
+        expect(page.get_by_label("Result", exact=True)).to_have_value(filters["result"])
+        return listed(page)
+
+    for (kind, label), ours in lines.items():
+        failures = sorted(id for id, line in ours.items() if line["correct"] == "False")
+        assert show(kind, result=label, status="failed") == failures
+    for ((kind, a), ours), ((other_kind, b), theirs) in permutations(lines.items(), 2):
+        if kind == other_kind:
+            expected = sorted(id for id in ours if differ(ours[id], theirs[id]))
+            assert show(kind, result=a, versus=b) == expected, (a, b)
+    show("gauges", result="smolvlm-256m/cot", versus="smolvlm-500m/cot")
+    expect(page.locator("#matches")).to_contain_text("11 answered differently, 16 by one only")
+
+
+def test_choosing_the_rival_swaps_the_two(visit, plant):
+    page = visit(plant, "#samples?result=big/htp&versus=big/cot")
+    before = shown(page)
+    page.get_by_label("Result", exact=True).select_option("big/cot")
+    expect(page.get_by_label("Disagrees with")).to_have_value("big/htp")
+    assert shown(page) == before != []
+
+
+def test_a_filter_from_a_link_is_never_hidden(visit, plant):
+    page = visit(plant, "#samples?versus=gone")
+    expect(page.get_by_label("Disagrees with")).to_have_value("gone")
+
+
+def repeated(model, samples, *repeats):
+    results = [scripted(Setup(model, "htp"), samples, replies) for replies in repeats]
+    attempts = (replace(a, repeat=k) for k, each in enumerate(results) for a in each.attempts)
+    return replace(results[0], attempts=tuple(attempts), repeats=len(repeats))
+
+
+def test_with_repeats_a_card_shows_the_two_answers_that_disagree(visit, build):
+    a = repeated("a", GAUGES[:1], ["0.5"], ["0.5"])
+    b = repeated("b", GAUGES[:1], ["0.5"], ["50"])
+    page = visit(build([a, b]), "#samples?result=a/htp&versus=b/htp")
+    expect(page.locator(".sample p.row:not(.spread)")).to_contain_text(["0.5 bar", "50 bar"])
+
+
+@pytest.mark.parametrize("board", ["plant/gauges", "plant/switches"])
+def test_every_count_in_a_cell_is_the_length_of_its_list(visit, build, board):
+    samples = [*GAUGES[:8], *SWITCHES[:4]]
+    first = ["0.5", "?", "?", None, "90", "900", "6.5", None, "ON", "ON", "?", None]
+    second = ["0.5", "?", "2.5", None, "90", "55", "?", "7.5", "ON", "OFF", "?", "ON"]
+    page = visit(build([repeated("a", samples, first, second)]), f"#charts?board={board}")
+    cells = page.locator("figure:visible .heat a").all()
+    assert len(cells) >= 6
+    for cell in cells:
+        count = int(re.findall(r"\d+", cell.inner_text())[-1])
+        cell.click()
+        assert len(shown(page)) == count, cell.get_attribute("href")
+
+
+def test_a_sort_by_a_column_that_is_gone_puts_the_best_first(visit, plant):
+    page = visit(plant)
+    gauges(page).get_by_role("button", name="Acc-θ").click()
+    gauges(page).get_by_role("button", name="Industrial controls paper").click()
+    assert stripped(models(page)) == BY_RANK
+
+
+def drawn(page, name, expression):
+    expect(figure(page, name).locator(".point").first).to_be_attached()
+    return figure(page, name).locator(".plot").evaluate(f"plot => {expression}")
+
+
+def test_a_wild_reading_is_held_at_the_edge_without_ranges(visit, build):
+    samples = [gauge(n, value=10 * n, range_min=None, range_max=None) for n in range(11)]
+    page = visit(build([scripted(ONE, samples, [*map(truth, samples[:10]), "1e9"])]), charts=True)
+    assert drawn(page, "predicted", "plot.layout.yaxis.range") == pytest.approx([-13, 113])
+    assert drawn(page, "predicted", "plot.data[1].y") == pytest.approx([110])
+
+
+def priced(model, right, cost, asked=40):
+    replies = [tagged(truth(s) if n < right else "?", cost=cost) for n, s in enumerate(GAUGES)]
+    whole = scripted(Setup(model, "htp", "openai", hosted=True), GAUGES, replies)
+    return replace(whole, attempts=whole.attempts[:asked])
+
+
+def test_charts_have_a_free_result_and_no_partial_one(visit, build):
+    results = [priced("dear", 30, 0.01), priced("free", 20, 0), priced("trial", 4, 0.001, asked=4)]
+    page = visit(build(results), charts=True)
+    for name in ("cost", "tolerance"):
+        hovers = drawn(page, name, "plot.data.flatMap(trace => trace.hovertext)")
+        assert {hover.split("<br>")[0] for hover in hovers if hover} == {"dear/htp", "free/htp"}
+    expect(figure(page, "cost").locator(".xtick").first).to_have_text("$0")
+    expect(page.locator("#charts-note")).to_contain_text("for lack of samples: trial/htp")
+    cell = figure(page, "conditions").locator("tr", has_text="trial").locator(".heat.apart").first
+    expect(cell).to_have_text("100%of 1best: 100%")
+    gauges(page).get_by_role("button", name="Acc-ε").click()
+    assert stripped(models(page)) == ["dear htp", "free htp", "trial htp"]
+
+
+def test_a_link_finds_its_sample_on_any_tab_or_says_that_it_is_gone(visit, plant):
+    expect(visit(plant, "#samples?sample=switch-3").get_by_role("dialog")).to_contain_text(
+        "switch-3"
+    )
+    page = visit(plant, "#samples?sample=gone")
+    expect(page.get_by_role("alert")).to_contain_text("no sample called “gone”")
+
+
+def test_a_link_outlasts_a_change_of_order(visit, build):
+    samples = [gauge(n, id=f"/photos/{n}/gauge.jpg") for n in range(3)]
+    x = scripted(ONE, samples, ["0.5", "1.5", "?"], "x")
+    y = scripted(ONE, samples[::-1], ["9", "9", "9"], "y")
+    link = visit(build([x, y])).locator(".sample", has_text="2.5 bar").get_attribute("href")
+    x = scripted(ONE, samples[::-1], ["?", "1.5", "0.5"], "x")
+    dialog = visit(build([y, x]), link).get_by_role("dialog")
+    expect(dialog.locator(".facts")).to_contain_text("2.5 bar")
+    expect(dialog.locator(".said")).to_have_text("–")
+
+
+def test_doubtful_labels_are_counted_on_every_tab(visit, plant):
+    page = visit(plant, "#samples?board=plant/switches")
+    expect(page.locator("#doubts")).to_have_text("1 label to check again: 1 in Gauges.")
+    page.locator("#doubts a").click()
+    assert shown(page) == ["gauge-39"]
+
+
+def test_the_filter_finds_a_name_as_it_is_shown(visit, build):
+    llava = "endpoint:llava@http://127.0.0.1:8000/v1"
+    setups = [Setup(llava, "htp", max_side=side) for side in (128, 1280)] + [Setup("big", "htp")]
+    page = visit(build([scripted(setup, GAUGES[:1], ["1"]) for setup in setups]), width=360)
+    names = stripped(models(page))
+    assert sorted(names) == ["big htp", "llava htp, max_side=128", "llava htp, max_side=1280"]
+    typed = {name: [name] for name in names} | {
+        "llava/htp [max_side=128]": ["llava htp, max_side=128"],
+        "llava/htp, max_side=1280, big": ["big htp", "llava htp, max_side=1280"],
+    }
+    for text, found in typed.items():
+        page.get_by_label("Filter by model").fill(text)
+        assert sorted(stripped(models(page))) == found
+
+
+IS_IN_SIGHT = """async () => {
+  await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+  const focused = document.activeElement, box = focused.getClientRects()[0];
+  return focused.contains(document.elementFromPoint(box.left + 2, box.top + 2));
+}"""
+
+
+@pytest.mark.parametrize("width", [420, 1280])
+def test_the_focus_never_hides_under_a_pinned_cell(visit, build, width):
+    results = [scripted(Setup(f"m{n}", "htp"), GAUGES[:4], ["1"] * 4) for n in range(24)]
+    page = visit(build(results), width=width)
+    page.locator(".ranking:visible tbody a[href]").last.focus()
+    for _ in range(20 if width < 1000 else 140):
+        page.keyboard.press("Shift+Tab")
+        assert page.evaluate(IS_IN_SIGHT)
+
+
+def test_selecting_text_keeps_the_dialog_open_and_the_backdrop_closes_it(visit, plant):
+    page = visit(plant, "#samples?sample=gauge-2")
+    page.locator("#sample-name").hover()
+    page.mouse.down()
+    page.mouse.move(5, 300, steps=3)
+    page.mouse.up()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.mouse.click(5, 300)
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def test_a_failure_opens_with_a_large_photo_that_zooms_on_a_phone(visit, build):
+    result = scripted(ONE, GAUGES[:1], ["90"])
+    photos = {"gauge-0": encoded(scene(0, size=(1000, 750)))}
+    path = build([replace(result, dataset=replace(result.dataset, photos=photos))])
+    assert visit(path, "#samples?sample=gauge-0").locator(".zoom img").bounding_box()["width"] > 700
+    photo = visit(path, "#samples?sample=gauge-0", width=360).locator(".zoom img")
+    photo.click()
+    assert photo.bounding_box()["width"] == 1000

@@ -23,6 +23,7 @@ from support.leaderboards import (
     truth,
 )
 from support.pages import Page
+from support.scoring import said, stopped
 
 GAUGES = [gauge(n) for n in range(100)]
 
@@ -31,7 +32,7 @@ def result_of(model, right, *, cost=None, errors=0, seen=0, **setup):
     """Reads the first `right` gauges right, and gets no reply for the last `errors`."""
     answers = [truth(s) if n < right else "unknown" for n, s in enumerate(GAUGES)]
     replies = [tagged(answer, cost=cost) for answer in answers[: 100 - errors]] + [None] * errors
-    setup = Setup(model, "htp", "any", hosted=cost is not None, **setup)
+    setup = Setup(model, "htp", "any", **{"hosted": cost is not None, **setup})
     return scripted(setup, GAUGES, replies, seen_in_training=seen)
 
 
@@ -53,7 +54,7 @@ def read(build):
         ),
         ([result_of("a", 80, cost=0.01), result_of("b", 79)], ["b/htp, which no provider bills"]),
         (
-            [result_of("a", 80, cost=0.01), result_of("b", 79, server="https://example.org/v1")],
+            [result_of("a", 80, cost=0.01), result_of("b", 79, hosted=True)],
             ["The cheapest with a known price is a/htp"],
         ),
         (
@@ -243,3 +244,20 @@ def test_the_chart_library_is_found_without_importing_it():
         "assert not {'plotly', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_card_says_what_the_terminal_says(read):
+    results = [result_of("a", 80, cost=0.01), result_of("b", 76, cost=0.002)]
+    [verdict] = read(results).verdicts
+    sentences = verdict.removeprefix("Gauges a htp 80.0% ")
+    assert "4.0 points lower" in sentences
+    assert sentences in said(score_results(results))
+
+
+def test_a_run_stopped_by_its_budget_has_no_errors(read):
+    lost = replace(result_of("a", 80, cost=0.01), unconfirmed_cost=0.25)
+    page = read([lost, stopped(result_of("b", 100), 12)])
+    assert page.texts("<tr class", "</tr>")[1].startswith("– b htp partial: 12 of 100 100.0%")
+    assert "because the budget is spent" in page.markup
+    assert "incomplete" not in page.markup
+    assert "a/htp cost up to $1.25 in all. Up to $0.25 of that" in page.markup

@@ -12,6 +12,8 @@ from dialmark.data.samples import Sample
 from dialmark.errors import InputError
 from dialmark.reporting.glossary import describe
 from dialmark.scoring import Rules, score_results
+from dialmark.scoring.baselines import accepted_readings
+from dialmark.scoring.judge import Judged
 from dialmark.scoring.metrics import FORMULAS
 from dialmark.store.results import Call
 from support.scoring import CASES, gauge, gauges, replies, result, row, switch
@@ -117,7 +119,8 @@ def test_nothing_but_errors_gives_nulls():
 def test_samples_without_a_range_enter_only_what_needs_none():
     bare = Sample("b", "b.jpg", 10.0)
     found = row([gauge(0, 50), bare], ["50", "20"])
-    assert (found.n, found.with_range, found.headline, found.metrics["mae"]) == (2, 1, 1, 5)
+    assert (found.n, found.with_range, found.headline, found.metrics["mae"]) == (2, 1, 0.5, 5)
+    assert (found.metrics["acc_eps"], found.roster.headline) == (1, "right")
     assert row([bare], ["10.2"]).roster.headline == "acc_theta"
     accepted = row([replace(bare, intervals=((9, 11), (90, 110)))], ["110"])
     assert (accepted.roster.headline, accepted.headline) == ("interval_acc", 1)
@@ -198,3 +201,43 @@ def test_under_dialbench_rules_the_constant_ignores_units():
     samples = [gauge(0, 0.5, 0, 1, "MPa"), *(gauge(n, 0.5, 0, 1, None) for n in range(1, 5))]
     (board,) = score_results([result(samples, ["0.5"] * 5)], Rules("dialbench")).boards
     assert (board.constant.n, board.constant.headline) == (5, 1)
+
+
+LABELS = [
+    gauge(0, 50),
+    gauge(1, 50, intervals=((45, 58),)),
+    gauge(2, 50, None, None, intervals=((45, 58),)),
+    gauge(3, 50, None, None),
+    gauge(4, 0, None, None),
+]
+
+
+@pytest.mark.parametrize("sample", LABELS, ids=lambda sample: sample.id)
+def test_the_judge_the_constant_and_the_heading_follow_one_rule(sample):
+    readings = [0, 0.1, 44, 46, 48, 49.5, 50, 52, 53, 57, 59]
+    found = row([replace(sample, id=f"{n:02}") for n in range(11)], list(map(str, readings)))
+    stretches = accepted_readings(sample, Rules())
+    accepted = [any(low <= x <= high for low, high in stretches) for x in readings]
+    assert [judged.correct for judged in found.judged] == accepted
+    assert found.metrics[found.roster.headline] == found.metrics["right"] == sum(accepted) / 11
+
+
+def test_right_wrong_and_invalid_add_up():
+    samples = [*LABELS, *(switch(f"s{n}", "ON") for n in range(4))]
+    said = ["50", "90", "57", "?", "0", "ON", "ON", "OFF", "?"]
+    (found,) = score_results([result(samples, said)]).to_dict()["results"]
+    shares = [[found[kind][key] for key in ("right", "wrong", "coverage")] for kind in FORMULAS]
+    assert shares == [[0.6, 0.2, 0.8], [0.5, 0.25, 0.75]]
+
+
+def test_errors_are_taken_from_the_judge(monkeypatch):
+    short_way = property(lambda j: j.value and (j.value - j.sample.value + 50) % 100 - 50)
+    monkeypatch.setattr(Judged, "error", short_way)
+    assert row([gauge(0, 1)], ["99"]).metrics["mae"] == 2
+
+
+def test_spellings_of_a_condition_are_one_condition():
+    names = [("Low Light",), ("low_light",), ("low_light", "low-light"), ("blur",)]
+    samples = [gauge(n, 50, conditions=conditions) for n, conditions in enumerate(names)]
+    parts = row(samples, ["50"] * 4).breakdown("condition")
+    assert {name: part.n for name, part in parts.items()} == {"blur": 1, "low_light": 3}

@@ -3,26 +3,17 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from io import StringIO
 
 import pytest
-from rich.console import Console
 
 from dialmark.api.score import compare
 from dialmark.errors import InputError
 from dialmark.reporting.export import render, write_scores
-from dialmark.reporting.terminal import print_scores
 from dialmark.scoring import score_results
-from support.scoring import CASES, gauge, gauges, replies, result, switch
+from support.scoring import CASES, gauge, gauges, printed, replies, result, switch
 
 SAMPLES = gauges(30)
 RIGHT = replies(SAMPLES, range(30))
-
-
-def printed(scores, metrics=None):
-    console = Console(file=StringIO(), width=80)
-    print_scores(scores, metrics, console)
-    return console.file.getvalue()
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +21,7 @@ def namesakes():
     setups = [
         {"prompt": "htp", "settings": {"temperature": 0, "max_tokens": 9}},
         {"prompt": "htp", "settings": {"temperature": 0.7, "max_tokens": 9}},
-        {"prompt": "cot", "hints": ("range",)},
+        {"prompt": "cot", "hints": ("range",), "settings": {"max_tokens": 9}},
         {"model": "org/v", "server": "http://me:secret@one:1/v1"},
         {"model": "org/v", "server": "http://two:2/v1"},
         {"model": "geometry"},
@@ -91,7 +82,7 @@ def test_caveats_stand_under_the_table():
     scores = score_results([replace(r, dataset=dataset) for r in results])
     text = " ".join(printed(scores).split())
     assert "1 error in 30. Acc-ε would be 96.7% with those all wrong, 100.0% with all right" in text
-    assert "geometry wasn't asked about 2 samples (28, 29)" in text
+    assert "geometry has no rank: partial, with 28 of the 30 samples" in text
     assert "geometry n/a" in text
     assert "fine-tuned on RPM-10K" in text
     assert [line["complete"] for line in scores.to_dict()["results"]] == [False, True]
@@ -155,3 +146,82 @@ def test_scoring_loads_no_heavy_library():
     )
     command = [sys.executable, "-c", program, str(CASES / "metrics")]
     assert subprocess.check_output(command, text=True).strip() == "set()"
+
+
+def labelled(*setups):
+    scores = score_results([result(SAMPLES, RIGHT, **setup) for setup in setups])
+    return scores, [row.label for row in scores.entries]
+
+
+@pytest.mark.parametrize(
+    ("setups", "labels"),
+    [
+        (
+            [{"max_side": 128}, {"max_side": 1280, "settings": {"reasoning_effort": "high"}}],
+            ["m [max_side=128]", "m [reasoning_effort=high, max_side=1280]"],
+        ),
+        (
+            [
+                {"prompt": "htp", "prompt_hash": "a", "settings": {"seed": 0}},
+                {"prompt": "cot", "prompt_hash": "b", "settings": {"seed": 1}},
+            ],
+            ["m/htp [seed=0]", "m/cot [seed=1]"],
+        ),
+        ([{"max_side": 128}, {"model": "n", "max_side": 1280}], ["m [max_side=128]", "n"]),
+        (
+            [{"revision": "3f9a1c-run1"}, {"revision": "3f9a1c-run2"}],
+            ["m [rev=3f9a1c-run1]", "m [rev=3f9a1c-run2]"],
+        ),
+    ],
+)
+def test_names_show_every_difference(setups, labels):
+    assert labelled(*setups)[1] == labels
+
+
+def test_values_that_are_cut_alike_are_still_told_apart():
+    _, labels = labelled(*({"settings": {"stop": start + "x" * 40}} for start in "ab"))
+    assert len(set(labels)) == 2
+    assert all(label.startswith("m [stop=...x") and "#" not in label for label in labels)
+
+
+ENDPOINTS = {
+    "endpoint:llava@http://127.0.0.1:8000/v1": "llava/htp",
+    "endpoint:org/q@http://one.example:80/v1": "org/q@one.example/htp",
+    "endpoint:org/q@http://two.example:81/v1": "org/q@two.example:81/htp",
+    "endpoint:org/q@http://two.example:82/a/v1": "org/q@two.example:82/a/v1/htp",
+    "endpoint:org/q@http://two.example:82/b/v1": "org/q@two.example:82/b/v1/htp",
+    "endpoint:gpt@https://proxy.example/v1": "gpt@proxy.example/htp",
+    "gpt": "gpt/htp",
+}
+
+
+def test_an_endpoint_goes_by_its_shortest_unique_name_and_by_its_long_one():
+    scores, labels = labelled(*({"model": model, "prompt": "htp"} for model in ENDPOINTS))
+    assert labels == list(ENDPOINTS.values())
+    assert [found["model"] for found in scores.to_dict()["results"]] == list(ENDPOINTS)
+    assert "http" not in printed(scores)
+    for model, label in ENDPOINTS.items():
+        for name in (model, f"{model}/htp", label, label.replace("/htp", " htp")):
+            assert scores.pair_up(name, "constant")[0][1].a.label == label
+
+
+def test_compare_takes_the_names_that_the_page_shows():
+    scores, labels = labelled(*({"model": f"/home/kim/{folder}/cnn"} for folder in "ab"))
+    ((_, pair),) = scores.pair_up("cnn no. 2", "cnn")
+    assert [pair.b.label, pair.a.label] == labels
+
+
+def test_a_long_name_is_broken_at_its_punctuation():
+    scores, _ = labelled({"model": "Qwen/Qwen2.5-VL-72B-Instruct-AWQ", "prompt": "htp"})
+    table = printed(scores).partition("Coverage")[2].splitlines()
+    assert [line[2:].split()[0] for line in table[2:4]] == [
+        "Qwen/Qwen2.5-VL-72B-",
+        "Instruct-AWQ/htp",
+    ]
+
+
+@pytest.mark.parametrize("metrics", [None, "all", "right,acc_eps"])
+def test_the_ranking_metric_has_one_column_under_its_usual_name(metrics):
+    samples = [*SAMPLES, switch("s", "ON")]
+    text = render(score_results([result(samples, [*RIGHT, "ON"])]), "markdown", metrics)
+    assert [text.count(f"| {name} |") for name in ("Acc-ε", "Accuracy", "Right")] == [1, 1, 0]

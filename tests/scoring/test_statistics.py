@@ -138,3 +138,20 @@ def test_the_constant_never_sees_the_group_that_it_answers():
 def test_whether_a_model_beats_the_constant():
     table = board(gauges(60), range(50), range(3))
     assert [table.beats_constant[r] for r in table.rows] == [True, False]
+
+
+def test_the_constant_folds_by_sample_where_groups_are_too_few():
+    samples = [switch(i, "ON" if i < 22 else "OFF", group="video") for i in range(24)]
+    samples += [gauge(f"g{i}", 40 if i < 22 else 90, group="video") for i in range(24)]
+    assert [r.headline for r in score_constant(Dataset("d", tuple(samples)))] == [22 / 24] * 2
+
+
+def test_it_does_so_within_one_unit():
+    samples = [gauge(n, 10 * n, group=str(n)) for n in range(10)]
+    samples += [gauge(f"v{n}", 7, unit="V", group="video") for n in range(10)]
+    assert score_constant(Dataset("d", tuple(samples)))[0].headline == 0.5
+
+
+def test_the_constant_aims_at_the_samples_without_a_range_too():
+    samples = [gauge("ranged", 5), *(gauge(n, 70, None, None) for n in range(19))]
+    assert score_constant(Dataset("d", tuple(samples)))[0].headline == 0.95

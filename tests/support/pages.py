@@ -41,6 +41,13 @@ class Page:
         return [content for name, content in self.blocks.items() if name.startswith("photo-")]
 
     @property
+    def previews(self) -> dict[str, bytes]:
+        """The large photos by sample id."""
+        samples = (s for board in self.unpacked("data")["boards"] for s in board["samples"])
+        urls = {sample["id"]: self.blocks.get(f"preview-{sample['number']}") for sample in samples}
+        return {id: b64decode(url.partition(",")[2]) for id, url in urls.items() if url}
+
+    @property
     def everything(self) -> str:
         """All that a reader could get out of the page, unpacked."""
         packed = [name for name in self.blocks if name == "data" or name.startswith("replies-")]

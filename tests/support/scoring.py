@@ -2,9 +2,14 @@
 
 import csv
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from io import StringIO
 from pathlib import Path
 
+from rich.console import Console
+
 from dialmark.data.samples import Dataset, Sample
+from dialmark.reporting.terminal import print_scores
 from dialmark.scoring import Rules, score_results
 from dialmark.scoring.rows import Row
 from dialmark.store.results import Attempt, Call, Result, Setup
@@ -43,6 +48,23 @@ def result(samples: Sequence[Sample], *repeats: Sequence[Reply], model="m", **se
     )
     described = Setup(model, setup.pop("prompt", "-"), **setup)
     return Result(repr(described), described, Dataset("d", tuple(samples)), attempts, len(repeats))
+
+
+def stopped(whole: Result, after: int, reason: str = "the budget is spent") -> Result:
+    """The same result, had its run stopped after so many attempts."""
+    rest = (replace(a, calls=(), error=reason, asked=False) for a in whole.attempts[after:])
+    return replace(whole, attempts=(*whole.attempts[:after], *rest))
+
+
+def printed(scores, metrics=None) -> str:
+    console = Console(file=StringIO(), width=80)
+    print_scores(scores, metrics, console)
+    return console.file.getvalue()
+
+
+def said(scores) -> str:
+    """What the terminal shows, on one line."""
+    return " ".join(printed(scores).split())
 
 
 def row(samples: Sequence[Sample], *repeats: Sequence[Reply], **rules) -> Row:

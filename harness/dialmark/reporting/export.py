@@ -59,7 +59,8 @@ def render(scores: Scores, format: str, metrics: str | None = None) -> str:
     for board in scores.boards:
         chosen = table.chosen_metrics(board, metrics)
         tables.append(table.for_a_paper(board, chosen))
-        tables += [table.breakdown(board, column, chosen) for column in scores.by]
+        for column in scores.by:
+            tables += table.breakdowns(board, column, chosen)
     return _marked_up(tables, format)
 
 

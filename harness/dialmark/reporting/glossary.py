@@ -60,6 +60,11 @@ def p_value(p: float | None) -> str:
     return UNDEFINED if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def p_equals(p: float) -> str:
+    """Return "p = 0.035" or "p < 0.001", for use in a sentence."""
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
 def describe(rules: Rules = DEFAULT_RULES) -> dict[str, Metric]:
     """Return every metric by key, explained with the thresholds of these rules."""
     eps, theta = f"{100 * rules.eps:g}%", f"{100 * rules.theta:g}%"
@@ -75,6 +80,13 @@ def describe(rules: Rules = DEFAULT_RULES) -> dict[str, Metric]:
 
     metrics = [
         share("coverage", "Coverage", "Share of the samples that got a usable answer."),
+        share(
+            "right",
+            "Right",
+            f"Share of the samples read right, each by the test that its label allows: within "
+            f"{eps} of its span, inside its accepted interval, or within {theta} of its value.",
+        ),
+        Metric("wrong", "Wrong", "Share of the samples with a usable but wrong answer.", "lower"),
         share("acc_eps", "Acc-ε", f"Share of the samples read to within {eps} of the span."),
         share(
             "acc_theta",
@@ -184,7 +196,7 @@ class ColumnSet:
 
 
 COLUMN_SETS = {
-    "default": ColumnSet("Overview", ("acc_eps", "acc_theta", "nmae", "mae", "coverage")),
+    "default": ColumnSet("Overview", ("acc_theta", "nmae", "mae", "coverage")),
     "dialbench": ColumnSet("DialBench", ("acc_eps", "acc_theta", "ref", "rel", "coverage")),
     "controls": ColumnSet(
         "Industrial controls paper",

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from dialmark.reporting.glossary import RPM_10K, describe
+from dialmark.reporting.glossary import RPM_10K, describe, dollars
 from dialmark.scoring.columns import MISSING
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.rows import Row
-from dialmark.text import name_list, plural
+from dialmark.text import and_list, name_list, plural, redact
 
 FEW_GROUPS = 20  # below this, bootstrap intervals are clearly too narrow
 
@@ -16,7 +16,7 @@ def leaderboard_notes(
     board: Leaderboard, name_of: Callable[[Row], str], with_mae: bool = True
 ) -> list[str]:
     """Return the notes on a leaderboard, which call each result what its table calls it."""
-    notes = [note for row in board.rows for note in _row_notes(row, name_of(row))]
+    notes = [note for row in board.rows for note in _row_notes(board, row, name_of)]
     notes += [*_comparability(board, name_of), *_about_the_labels(board)]
     if with_mae and len(units := board.constant.mae_by_unit) > 1:
         notes.append(
@@ -25,8 +25,43 @@ def leaderboard_notes(
     return notes
 
 
-def _row_notes(row: Row, name: str) -> Iterator[str]:
-    metric = describe(row.rules)[row.roster.headline]
+def why_not_asked(row: Row) -> str:
+    """Return why a result lacks some of its leaderboard's samples, with the way to get them."""
+    if row.stopped:
+        return f"The rest is missing because {redact(row.stopped).rstrip('.')}."
+    return "To fill it in, run it on the whole dataset without `--limit`."
+
+
+def mixed_versions(row: Row) -> str:
+    return (
+        f"Its server answered as {name_list(row.usage.versions, 4)}. Name one version as the "
+        "model's id, or run it again with another `--out`."
+    )
+
+
+def unconfirmed_cost(row: Row) -> str | None:
+    """Return what calls without a reply may have added to a result's bill, if anything."""
+    if not (usage := row.usage).unconfirmed_cost:
+        return None
+    return (
+        f"cost up to {dollars(usage.cost)} in all. Up to {dollars(usage.unconfirmed_cost)} of that "
+        "is for calls whose response was lost, which the cost per 1,000 leaves out."
+    )
+
+
+def _side_by_side(board: Leaderboard, row: Row, name_of: Callable[[Row], str]) -> str:
+    """Say how a result does against the best and the constant, on the samples that they share."""
+    own, *others = board.beside(row).items()
+    if not own[1].n:
+        return ""
+    metric = describe()[board.ranked_by]
+    rivals = and_list(f"{metric.format(tally.headline)} for {name_of(r)}" for r, tally in others)
+    shared = plural(own[1].sample_count, "shared sample")
+    return f"On {shared} it has {metric.format(own[1].headline)}, against {rivals}."
+
+
+def _row_notes(board: Leaderboard, row: Row, name_of: Callable[[Row], str]) -> Iterator[str]:
+    metric, name = describe(row.rules)[row.roster.headline], name_of(row)
     if row.errors:
         note = f"{name} is incomplete: {plural(row.errors, 'error')} in {len(row.judged):,}"
         if row.bounds:
@@ -34,7 +69,15 @@ def _row_notes(row: Row, name: str) -> Iterator[str]:
             note += f". {metric.title} would be {worst} with those all wrong, {best} with all right"
         yield f"{note}{', counted as wrong' if row.rules.errors == 'wrong' else ''}."
     if row.unranked:
-        yield f"{name} has no rank: {row.unranked}."
+        sentences = [
+            f"{name} has no rank: {row.unranked}.",
+            "" if row.comparable else _side_by_side(board, row, name_of),
+            why_not_asked(row) if row.partial else "",
+            mixed_versions(row) if row.mixes_versions else "",
+        ]
+        yield " ".join(filter(None, sentences))
+    if row.not_asked and not row.partial:
+        yield f"{name} lacks {row.not_asked:,} of {row.due:,} readings. {why_not_asked(row)}"
     if same := row.same_answer:
         answer = f"about {same.answer}" if row.kind == "continuous" else same.answer
         yield f"{name} gives nearly every photo the same answer: {answer} ({same.share:.0%})."
@@ -53,14 +96,12 @@ def _comparability(board: Leaderboard, name_of: Callable[[Row], str]) -> Iterato
         else:
             yield f"Not shown to beat the best constant (p < 0.05): {name_list(weak)}."
 
-    everything = board.constant.roster.numbers.keys()
-    for row in board.rows:
-        if absent := sorted(everything - {judged.sample.id for judged in row.judged}):
-            yield (
-                f"{name_of(row)} wasn't asked about {plural(len(absent), 'sample')} "
-                f"({name_list(absent, 3)}). Ranks compare each pair on the samples that both have."
-            )
-    if board.constant.groups < min(FEW_GROUPS, len(everything)):
+    if any(tally is not row for row, tally in board.on_common_samples.items()):
+        yield (
+            "Each score is over the result's own n. Order and ranks compare each pair on the "
+            "samples that both have."
+        )
+    if board.constant.groups < min(FEW_GROUPS, board.size):
         groups = plural(board.constant.groups, "group")
         yield f"The samples form only {groups}, so the intervals tend to be too narrow."
     if options := board.rules.options:
@@ -90,14 +131,20 @@ def _about_the_labels(board: Leaderboard) -> Iterator[str]:
     elif constant.with_range < total:
         yield (
             f"{constant.with_range:,} of {total:,} samples have a range. "
-            "The others enter only the metrics that need none."
+            "All count in the ranking, but the others enter no metric that needs a range."
         )
     if any(judged.sample.intervals for judged in constant.judged) and not constant.with_range:
         yield "Where a label is only an interval, errors are measured from its middle."
 
 
-def comparison_notes(pair: Comparison) -> list[str]:
+def comparison_notes(board: Leaderboard, pair: Comparison) -> list[str]:
     notes = []
+    rank_a, rank_b = (board.ranks.get(row) for row in (pair.a, pair.b))
+    if rank_a and rank_a == rank_b and pair.headline and pair.headline.clear:
+        notes.append(
+            f"The two still share rank {rank_a}, because ranks correct p for the number of "
+            "results (Holm) and this test of one pair does not."
+        )
     for row, other in ((pair.a, pair.b), (pair.b, pair.a)):
         if only := sorted(_scored_ids(row) - _scored_ids(other)):
             notes.append(
@@ -105,6 +152,8 @@ def comparison_notes(pair: Comparison) -> list[str]:
             )
         if seen := row.result.seen_in_training:
             notes.append(f"{row.label} was trained on {seen:,} of the photos.")
+        if row.mixes_versions:
+            notes.append(f"{row.label} is not one model. {mixed_versions(row)}")
     if options := pair.a.rules.options:
         notes.append(f"Scored with {options}.")
     return notes

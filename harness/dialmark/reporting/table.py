@@ -3,18 +3,28 @@
 The terminal, Markdown, LaTeX and the page each only draw a `Table`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from operator import attrgetter
 
 from dialmark.errors import InputError
-from dialmark.reporting.glossary import COLUMN_SETS, NOUNS, UNDEFINED, Metric, describe, p_value
+from dialmark.reporting.glossary import (
+    COLUMN_SETS,
+    NOUNS,
+    UNDEFINED,
+    Metric,
+    describe,
+    p_equals,
+    p_value,
+)
 from dialmark.reporting.notes import comparison_notes, leaderboard_notes
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.metrics import FORMULAS
 from dialmark.scoring.rows import Row
 from dialmark.scoring.tally import Tally
+from dialmark.text import plural
 
 _MOST_INTERVALS = 200  # values of a breakdown; beyond that each holds too few samples to matter
 
@@ -89,7 +99,9 @@ def chosen_metrics(board: Leaderboard, metrics: str | None) -> list[Metric]:
                 f"Unknown metric {unknown[0]!r}. --metrics takes {', '.join(COLUMN_SETS)}, all, "
                 f"or some of: {', '.join(described)}."
             )
-        keys = tuple(key for key in (board.ranked_by, *asked) if key in FORMULAS[board.kind])
+        # The first column is `right`, whatever it is called.
+        others = (key for key in asked if key != "right" and key in FORMULAS[board.kind])
+        keys = (board.ranked_by, *others)
         keys += ("out_of_range_rate",) if "extreme_rate" in keys else ()
         keys += ("coverage",) if any(described[key].valid_only for key in keys) else ()
     rows = (*board.rows, *board.references)
@@ -100,7 +112,7 @@ def chosen_metrics(board: Leaderboard, metrics: str | None) -> list[Metric]:
     ]
 
 
-def _title(board: Leaderboard) -> str:
+def board_title(board: Leaderboard) -> str:
     return f"{board.dataset.name}: {NOUNS[board.kind]}"
 
 
@@ -131,10 +143,13 @@ def _rank_cell(board: Leaderboard, row: Row) -> Cell:
     return Cell(f"{rank}{'=' if shared else ''}", rank)
 
 
-def _name_cell(row: Row) -> Cell:
-    marks = ["incomplete"] if row.errors else []
+def marked_name(row: Row) -> str:
+    """Return a result's label, with whatever keeps its numbers from being taken at face value."""
+    marks = ["partial"] if row.partial else []
+    marks += ["incomplete"] if row.errors else []
+    marks += ["mixed versions"] if row.mixes_versions else []
     marks += ["trained on these"] if row.result.seen_in_training else []
-    return Cell(f"{row.label} ({', '.join(marks)})" if marks else row.label)
+    return f"{row.label} ({', '.join(marks)})" if marks else row.label
 
 
 def leaderboard(board: Leaderboard, metrics: Sequence[Metric]) -> Table:
@@ -148,7 +163,7 @@ def leaderboard(board: Leaderboard, metrics: Sequence[Metric]) -> Table:
     lines = {
         row: [
             _rank_cell(board, row),
-            _name_cell(row),
+            Cell(marked_name(row)),
             Cell(f"{row.n:,}"),
             *_metric_cells(row, metrics),
         ]
@@ -159,16 +174,15 @@ def leaderboard(board: Leaderboard, metrics: Sequence[Metric]) -> Table:
         lines[row] += [Cell("")] * (len(columns) - len(lines[row]))
 
     for place, column in enumerate(columns):
-        values = {lines[row][place].value for row in board.ranks}
-        known = [value for value in values if value is not None]
-        if column.numeric and len(known) > 1:
-            best = max(known) if column.descending else min(known)
-            for line in map(lines.__getitem__, board.ranks):
-                line[place] = replace(line[place], best=line[place].value == best)
+        if column.key in FORMULAS[board.kind]:
+            for row in board.best_in(column.key, column.descending):
+                lines[row][place] = replace(lines[row][place], best=True)
 
-    results = (*board.rows, *board.not_applicable)
-    sections = tuple(tuple(tuple(lines[r]) for r in rows) for rows in (results, board.references))
-    return Table(_title(board), columns, sections, rows=(*results, *board.references))
+    whole = [row for row in board.rows if not row.partial]
+    partial = [row for row in board.rows if row.partial]
+    parts = [rows for rows in ([*whole, *board.not_applicable], partial, board.references) if rows]
+    sections = tuple(tuple(tuple(lines[row]) for row in rows) for rows in parts)
+    return Table(board_title(board), columns, sections, rows=tuple(chain(*parts)))
 
 
 def footnotes(board: Leaderboard, metrics: Sequence[Metric]) -> tuple[str, ...]:
@@ -200,9 +214,30 @@ def for_a_paper(board: Leaderboard, metrics: Sequence[Metric]) -> Table:
     return replace(table.with_column(Column("p"), against_the_first), notes=(*legend, *notes))
 
 
-def breakdown(board: Leaderboard, column: str, metrics: Sequence[Metric]) -> Table:
+def breakdowns(board: Leaderboard, column: str, metrics: Sequence[Metric]) -> Iterator[Table]:
+    """Break the leaderboard down by a label column.
+
+    A result that lacks many of the samples gets a table of its own, beside the best on its samples.
+    """
+    title = f"{board_title(board)} by {column}"
+    if any(row.comparable for row in board.rows):
+        whole = {row: row for row in (*board.rows, *board.references) if row.comparable}
+        yield _breakdown(board, title, whole, column, metrics)
+    for row in board.rows:
+        if not row.comparable and (tallies := board.beside(row))[row].n:
+            samples = f"on {plural(tallies[row].sample_count, 'sample')} of {row.label}"
+            yield _breakdown(board, f"{title}, {samples}", tallies, column, metrics)
+
+
+def _breakdown(
+    board: Leaderboard,
+    title: str,
+    rows: Mapping[Row, Tally],
+    column: str,
+    metrics: Sequence[Metric],
+) -> Table:
     """Lay out a section for each value of a label column, with a line for each result."""
-    parts = {row: row.breakdown(column) for row in (*board.rows, *board.references)}
+    parts = {row: tally.breakdown(column) for row, tally in rows.items()}
     values = parts[board.constant]  # the constant has every sample
     with_interval = len(values) <= _MOST_INTERVALS
     sections = []
@@ -213,9 +248,9 @@ def breakdown(board: Leaderboard, column: str, metrics: Sequence[Metric]) -> Tab
             start = Cell("" if place else value), Cell(row.label), Cell(f"{tally.n:,}")
             lines.append((*start, *_metric_cells(tally, metrics, with_interval)))
         sections.append(tuple(lines))
-    names = Column(column, numeric=False), Column("Result", numeric=False)
+    names = Column(column, numeric=False), Column("Result", "model", numeric=False)
     columns = (*names, Column("n"), *_metric_columns(board, metrics))
-    return Table(f"{_title(board)} by {column}", columns, tuple(sections))
+    return Table(title, columns, tuple(sections))
 
 
 def _differences(board: Leaderboard, pair: Comparison, metrics: Sequence[Metric]) -> Table:
@@ -238,16 +273,17 @@ def _differences(board: Leaderboard, pair: Comparison, metrics: Sequence[Metric]
     notes = (
         f"A is {pair.a.label}, B is {pair.b.label}. Percentages differ in points.",
         _conclusion(pair),
-        *comparison_notes(pair),
+        *comparison_notes(board, pair),
     )
-    return Table.of_text(f"{_title(board)}, {pair.n:,} shared samples", header, lines, notes=notes)
+    title = f"{board_title(board)}, {plural(pair.n, 'shared sample')}"
+    return Table.of_text(title, header, lines, notes=notes)
 
 
 def _conclusion(pair: Comparison) -> str:
     if (found := pair.headline) is None:
         return "They share no sample that the ranking metric counts."
     title = describe()[found.metric].title
-    test = f"paired permutation test, p {'< 0.001' if found.p < 0.001 else f'= {found.p:.3f}'}"
+    test = f"paired permutation test, {p_equals(found.p)}"
     if not found.clear:
         return f"These samples show no clear difference in {title} ({test})."
     return f"{(pair.a if found.difference > 0 else pair.b).label} is better in {title} ({test})."

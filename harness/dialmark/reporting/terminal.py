@@ -1,8 +1,10 @@
 """Scores in the terminal, laid out for 80 columns."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
+from operator import attrgetter
 
 from rich import box
 from rich.cells import cell_len
@@ -10,6 +12,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from dialmark.reporting.answer import word_verdict
 from dialmark.reporting.glossary import (
     CAUSES,
     STATUSES,
@@ -19,13 +22,16 @@ from dialmark.reporting.glossary import (
     dollars,
     seconds,
 )
+from dialmark.reporting.notes import unconfirmed_cost
 from dialmark.reporting.table import (
     Table,
-    breakdown,
+    board_title,
+    breakdowns,
     chosen_metrics,
     comparison_tables,
     footnotes,
     leaderboard,
+    marked_name,
 )
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
@@ -34,6 +40,7 @@ from dialmark.text import name_list, printable
 
 _PER_TABLE = 5  # metrics that fit beside a result's name
 _MOST_UNITS = 6
+_NARROWEST_NAME = 12
 
 
 def print_scores(
@@ -42,6 +49,7 @@ def print_scores(
     """Print the leaderboards and their details. `metrics` is as for `bench score --metrics`."""
     console = console or Console()
     for board, chosen in [(board, chosen_metrics(board, metrics)) for board in scores.boards]:
+        _print_verdict(console, board)
         parts = list(_in_parts(chosen))
         for number, part in enumerate(parts, 1):
             table = leaderboard(board, part)
@@ -53,7 +61,8 @@ def print_scores(
         for column in scores.by:
             brief = [m for m in chosen if m.key in (board.ranked_by, "nmae", "mcc", "coverage")]
             for part in _in_parts(chosen, 4) if metrics else [brief]:
-                _print(console, breakdown(board, column, part))
+                for table in breakdowns(board, column, part):
+                    _print(console, table)
         _print(console, _faults(board))
         _print(console, _labels_to_recheck(board))
     _print(console, _usage(scores))
@@ -66,6 +75,16 @@ def print_comparison(
 ) -> None:
     for table in comparison_tables(pairs, metrics):
         _print(console or Console(), table)
+
+
+def _print_verdict(console: Console, board: Leaderboard) -> None:
+    wording = word_verdict(board, attrgetter("label"))
+    lead = f"{wording.lead} is best, at {wording.score}" if wording.winner else wording.lead
+    console.print(Text(printable(f"{board_title(board)}. {lead}."), "bold"))
+    console.print(Text(printable(" ".join(wording.sentences))))
+    for warning in wording.warnings:
+        console.print(Text(printable(warning), "yellow"))
+    console.print()
 
 
 def _in_parts(metrics: Sequence[Metric], size: int = _PER_TABLE) -> Iterator[list[Metric]]:
@@ -84,8 +103,8 @@ def _in_parts(metrics: Sequence[Metric], size: int = _PER_TABLE) -> Iterator[lis
 def _print(console: Console, table: Table) -> None:
     if not table.lines and not table.notes:
         return
-    texts = ([cell.text for cell in line] for line in table.lines)
-    by_column = zip((column.title for column in table.columns), *texts, strict=True)
+    cells = ([cell.text for cell in line] for line in table.lines)
+    by_column = zip((column.title for column in table.columns), *cells, strict=True)
     widths = [max(map(cell_len, column)) for column in by_column]
     roomy = sum(widths) + 2 * len(widths) <= console.width
     grid = Grid(box=box.HORIZONTALS, show_edge=False, pad_edge=False, padding=(0, 0, 0, int(roomy)))
@@ -98,9 +117,15 @@ def _print(console: Console, table: Table) -> None:
             grid.add_column(title, no_wrap=True, min_width=width)
         else:
             grid.add_column(title, overflow="fold")
+    # Rich breaks a long name anywhere, so give it lines that fit beside the other columns.
+    name = next((n for n, column in enumerate(table.columns) if column.title == "Result"), None)
+    room = 0 if name is None else console.width - sum(widths) + widths[name] - len(widths) + 1
     for section in table.sections:
         for line in section:
-            grid.add_row(*(Text(printable(c.text), "bold" if c.best else "") for c in line))
+            texts = [printable(cell.text) for cell in line]
+            if name is not None and room >= _NARROWEST_NAME:
+                texts[name] = _in_lines(texts[name], room)
+            grid.add_row(*(Text(t, "bold" * c.best) for t, c in zip(texts, line, strict=True)))
         grid.add_section()
 
     console.print(Text(printable(table.title), "bold"))
@@ -115,6 +140,18 @@ def _print(console: Console, table: Table) -> None:
     console.print()
 
 
+def _in_lines(name: str, width: int) -> str:
+    """Break a name between its words, and inside a word that is too long only at punctuation."""
+    lines = [""]
+    for word in re.split(r"(?<= )", name):
+        fits = cell_len(word.rstrip()) <= width
+        for piece in [word] if fits else re.split(r"(?<=[/@:=_-])", word):
+            if lines[-1] and cell_len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)
+
+
 def _mae_by_unit(board: Leaderboard) -> Table:
     sizes = {unit: part.n for unit, part in board.constant.breakdown("unit").items()}
     units = sorted(sizes, key=lambda unit: -sizes[unit])[:_MOST_UNITS]
@@ -122,7 +159,7 @@ def _mae_by_unit(board: Leaderboard) -> Table:
     lines = tuple(
         (row.label, *(mae.format(row.mae_by_unit.get(unit)) for unit in units))
         for row in board.rows
-        if len(units) > 1 and row.metrics["mae"] is not None
+        if len(units) > 1 and row.comparable and row.metrics["mae"] is not None
     )
     title = "MAE by unit" + (
         f", the {len(units)} commonest of {len(sizes)}" if len(sizes) > len(units) else ""
@@ -142,7 +179,7 @@ def _faults(board: Leaderboard) -> Table:
         cells = [commonest(row.statuses, STATUSES, ("ok", "error"))]
         cells += [commonest(row.causes, CAUSES, ())] if board.kind == "continuous" else []
         if set(cells) != {UNDEFINED}:
-            lines.append((row.label, *cells))
+            lines.append((marked_name(row), *cells))
     header = ("Result", "Invalid replies", "Wrong readings")[
         : 3 if board.kind == "continuous" else 2
     ]
@@ -170,16 +207,18 @@ def _usage(scores: Scores) -> Table:
         return UNDEFINED if count is None else f"{count / readings:,.0f}"
 
     several = len({row.dataset for row in scores.entries}) > 1
-    lines = []
+    lines, notes = [], []
     for row in scores.entries:
-        usage = row.usage
+        usage, name = row.usage, f"{row.label} on {row.dataset}" if several else row.label
+        if lost := unconfirmed_cost(row):
+            notes.append(f"{name} {lost}")
         cost = dollars(usage.cost_per_1000)
         cells = (
-            "unknown" if usage.cost is None and row.setup.hosted else cost,
+            "unknown" if usage.cost is None and row.setup.billed else cost,
             *(tokens(count, usage.readings) for count in (usage.input_tokens, usage.output_tokens)),
             *map(seconds, (usage.latency_p50, usage.latency_p95)),
         )
         if usage.readings and set(cells) != {UNDEFINED}:
-            lines.append((f"{row.label} on {row.dataset}" if several else row.label, *cells))
+            lines.append((name, *cells))
     header = ("Result", "Cost per 1,000", "Tokens in", "out", "Latency p50", "p95")
-    return Table.of_text("Cost and speed per reading", header, lines)
+    return Table.of_text("Cost and speed per reading", header, lines, notes=notes)

@@ -34,14 +34,15 @@ def ensemble_result(result: Result) -> Result:
 
 def best_constant(samples: Sequence[Sample], roster: Roster, rules: Rules) -> list[Judged]:
     """For each unit or set of states, answer the label that does best on the other folds."""
-    folds = _folds(samples, roster)
-    families: dict[Hashable, list[list[Sample]]] = defaultdict(lambda: [[] for _ in range(FOLDS)])
-    for sample in samples:
-        families[_unit_or_states(sample, rules)][folds[roster.numbers[sample.id]]].append(sample)
+    families = defaultdict(list)
+    for sample in sorted(samples, key=attrgetter("id")):
+        families[_unit_or_states(sample, rules)].append(sample)
+    lots = np.random.default_rng(SEED).random(len(roster.numbers)).tolist()
 
     judged = []
-    for family in families.values():
-        evidence = [_labels_and_accepted(fold, roster, rules) for fold in family]
+    for members in families.values():
+        family = _folds(members, roster, lots)
+        evidence = [_labels_and_accepted(fold, rules) for fold in family]
         states = Counter(sample.state or "" for fold in family for sample in fold)
         for number, held_out in enumerate(family):
             if not held_out:
@@ -64,21 +65,24 @@ def _unit_or_states(sample: Sample, rules: Rules) -> Hashable:
     return units.canonical(sample.unit or "") if rules.convention.knows_units else ""
 
 
-def _folds(samples: Sequence[Sample], roster: Roster) -> list[int]:
-    """Return the fold of each sample in the roster.
+def _folds(samples: Sequence[Sample], roster: Roster, lots: Sequence[float]) -> list[list[Sample]]:
+    """Split the samples of one unit or set of states by group, or singly if groups are too few.
 
-    Groups are dealt out state by state. In folds left to chance, the commonest state of four is
+    They are dealt out state by state. In folds left to chance, the commonest state of four is
     the rarest of the fifth, and the constant does worse than a coin.
     """
-    lots = np.random.default_rng(SEED).random(roster.groups.max() + 1).tolist()
-    groups = roster.groups.tolist()
-    strata: dict[int, tuple[Sequence[tuple[str, ...]], str]] = {}
-    for sample in sorted(samples, key=attrgetter("id")):
-        stratum = sample.states, sample.state or sample.unit or ""
-        strata.setdefault(groups[roster.numbers[sample.id]], stratum)
-    order = sorted(strata, key=lambda group: (strata[group], lots[group]))
-    fold = {group: place % FOLDS for place, group in enumerate(order)}
-    return [fold[group] for group in groups]
+    numbers = [roster.numbers[sample.id] for sample in samples]
+    groups = roster.groups[numbers].tolist()
+    if len(set(groups)) < FOLDS:
+        groups = numbers
+    members = defaultdict(list)
+    for group, sample in zip(groups, samples, strict=True):
+        members[group].append(sample)
+    folds: list[list[Sample]] = [[] for _ in range(FOLDS)]
+    order = sorted(members, key=lambda group: (members[group][0].state or "", lots[group]))
+    for place, group in enumerate(order):
+        folds[place % FOLDS] += members[group]
+    return folds
 
 
 def _commonest_state(available: Sequence[tuple[str, ...]], counts: Counter[str]) -> Answer:
@@ -89,12 +93,10 @@ def _commonest_state(available: Sequence[tuple[str, ...]], counts: Counter[str])
     return Answer("ok", state=max(states, key=count)) if states else Answer("no_answer")
 
 
-def _labels_and_accepted(
-    fold: Sequence[Sample], roster: Roster, rules: Rules
-) -> tuple[Array, Array]:
+def _labels_and_accepted(fold: Sequence[Sample], rules: Rules) -> tuple[Array, Array]:
     """Return a fold's labels, and the ends of the readings that each would accept."""
     labels = [sample.value for sample in fold if sample.value is not None]
-    accepted = [ends for sample in fold for ends in _accepted(sample, roster.headline, rules)]
+    accepted = [ends for sample in fold for ends in accepted_readings(sample, rules)]
     return np.array(labels), np.array(accepted).reshape(-1, 2)
 
 
@@ -109,15 +111,16 @@ def _best_value(others: Sequence[tuple[Array, Array]], unit: str | None) -> Answ
     return Answer("ok", float(value), unit, unit_used=unit)
 
 
-def _accepted(sample: Sample, headline: str, rules: Rules) -> Sequence[tuple[float, float]]:
-    """Return the readings that pass the ranking metric on this sample."""
-    if headline == "interval_acc" or sample.value is None:
+def accepted_readings(sample: Sample, rules: Rules) -> Sequence[tuple[float, float]]:
+    """Return the ends of each stretch of readings that are right for this sample."""
+    deciding = rules.convention.deciding_metric(sample)
+    if deciding == "interval_acc" or sample.value is None:
         return sample.intervals
-    if headline == "acc_eps":
+    if deciding == "acc_eps":
         reach = (rules.eps + SLACK) * (sample.span or 0)
     else:
         reach = (rules.theta - SLACK) * abs(sample.value)
-    return [(sample.value - reach, sample.value + reach)] if reach > 0 else []
+    return [(sample.value - reach, sample.value + reach)] if reach >= 0 else []
 
 
 def ensemble(judged: Iterable[Judged], rules: Rules) -> list[Judged]:

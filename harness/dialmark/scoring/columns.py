@@ -1,7 +1,9 @@
 """The label columns that results can be broken down by."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
 
 from dialmark.data.labels import field_of
 from dialmark.data.samples import Sample
@@ -13,11 +15,21 @@ _NUMBER_FIELDS = ("value", "range_min", "range_max")
 _CONDITION = ("condition", "conditions")
 
 
-def column_values(sample: Sample, column: str) -> Sequence[str]:
+def condition_spellings(samples: Iterable[Sample]) -> dict[str, str]:
+    """Map each condition to its commonest spelling, so that "Low Light" is "low_light"."""
+    counts = Counter(name for sample in samples for name in sample.conditions)
+    usual: dict[str, str] = {}
+    return {name: usual.setdefault(_normalised(name), name) for name, _ in counts.most_common()}
+
+
+def column_values(
+    sample: Sample, column: str, spellings: Mapping[str, str] = MappingProxyType({})
+) -> Sequence[str]:
     """Return a sample's values in a column. Only its conditions can be more than one."""
     value: str | None
     if column in _CONDITION:
-        return list(dict.fromkeys(sample.conditions)) or [MISSING]
+        conditions = (spellings.get(name, name) for name in sample.conditions)
+        return list(dict.fromkeys(conditions)) or [MISSING]
     if column in _TEXT_FIELDS:
         value = getattr(sample, column)
     elif column in _NUMBER_FIELDS:

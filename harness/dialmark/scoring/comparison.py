@@ -1,6 +1,6 @@
 """Paired differences between two rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -41,12 +41,17 @@ class Comparison:
 
     @classmethod
     def of(cls, a: Row, b: Row) -> "Comparison":
-        return cls(a, b, (_repeats(a) > 0) & (_repeats(b) > 0))
+        return cls(a, b, (a.repeats_by_sample > 0) & (b.repeats_by_sample > 0))
 
     @property
     def n(self) -> int:
         """How many samples both have."""
         return int(self.shared.sum())
+
+    @property
+    def lead(self) -> float:
+        """By how many samples `a` is ahead. It has the sign of the headline, at far less cost."""
+        return round(float((self.a.right_by_sample - self.b.right_by_sample)[self.shared].sum()), 6)
 
     @cached_property
     def headline(self) -> Difference | None:
@@ -67,9 +72,9 @@ class Comparison:
     @np.errstate(all="ignore")
     def differences(self) -> dict[str, Difference]:
         """Every metric that is defined for both, the headline first."""
-        found = {self.headline.metric: self.headline} if self.headline else {}
-        if not self.n:
-            return found
+        if (headline := self.headline) is None:
+            return {}
+        found = {key: replace(headline, metric=key) for key in (headline.metric, "right")}
         tally = self.a  # both have the same terms and formulas
         a, b = (self._by_group(row, row.terms) for row in (self.a, self.b))
         sum_a, sum_b = a.sum(0), b.sum(0)
@@ -92,19 +97,14 @@ class Comparison:
         """Sum the shared samples by group. Each weighs the same, however often it was repeated."""
         kept = self.shared[row.numbers] & row.counted
         numbers = row.numbers[kept]
-        weights = self._common_multiple / _repeats(row)[numbers]
+        weights = self._common_multiple / row.repeats_by_sample[numbers]
         return sum_by(row.roster.groups[numbers], terms[kept] * weights[:, None])
 
     @cached_property
     def _common_multiple(self) -> int:
         """A multiple of every number of repeats. Whole weights keep the permutation test exact."""
-        repeats = np.concatenate([_repeats(row)[self.shared] for row in (self.a, self.b)])
+        repeats = np.concatenate([row.repeats_by_sample[self.shared] for row in (self.a, self.b)])
         return min(int(np.lcm.reduce(np.flatnonzero(np.bincount(repeats)))), 2520)
-
-
-def _repeats(row: Row) -> Array:
-    """Return how often each sample of the roster counts in the row."""
-    return np.bincount(row.numbers[row.counted], minlength=len(row.roster.numbers))
 
 
 def _difference(key: str, a: float, b: float, drawn: Array, p: float, groups: int) -> Difference:

@@ -81,10 +81,14 @@ def labels_to_recheck(panel: Mapping[str, Sequence[Judged]], rules: Rules) -> tu
         majority = max(majorities, key=len)
         if len(majority) > len(panel) / 2:
             first = next(iter(majority.values()))
-            values = [j.value for j in majority.values() if j.value is not None]
-            value = statistics.median(values) if values else None
-            if value is None or _is_far(value, first.sample, rules):
-                found.append(Recheck(first.sample, value, first.state, tuple(majority)))
+            errors = [j.error for j in majority.values() if j.error is not None]
+            value = first.value
+            if errors and value is not None and first.error is not None:
+                error = statistics.median(errors)
+                if abs(error) <= 2 * _agreement_margin(first.sample, rules):
+                    continue
+                value = float(f"{value + (error - first.error):.12g}")
+            found.append(Recheck(first.sample, value, first.state, tuple(majority)))
     return tuple(found)
 
 
@@ -100,8 +104,7 @@ def _agreement_margin(sample: Sample, rules: Rules) -> float:
 def _agree(one: Judged, other: Judged, rules: Rules) -> bool:
     if one.value is None or other.value is None:
         return one.state == other.state
-    return abs(one.value - other.value) <= _agreement_margin(one.sample, rules)
-
-
-def _is_far(value: float, sample: Sample, rules: Rules) -> bool:
-    return sample.value is None or abs(value - sample.value) > 2 * _agreement_margin(sample, rules)
+    apart = abs(one.value - other.value)
+    if one.error is not None and other.error is not None:  # a scale may close on itself
+        apart = min(apart, abs(one.error - other.error))
+    return apart <= _agreement_margin(one.sample, rules)

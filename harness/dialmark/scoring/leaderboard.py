@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
+import numpy as np
+
 from dialmark.data.samples import Dataset, Kind
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.diagnosis import Recheck, labels_to_recheck
 from dialmark.scoring.rows import Row
 from dialmark.scoring.rules import Rules
 from dialmark.scoring.statistics import holm_rank
+from dialmark.scoring.tally import Tally
 
 _PANEL = 3  # models whose agreement casts doubt on a label
 
@@ -18,7 +21,7 @@ _PANEL = 3  # models whose agreement casts doubt on a label
 @dataclass(frozen=True, eq=False)
 class Leaderboard:
     dataset: Dataset = field(repr=False)
-    rows: tuple[Row, ...]  # the results that were asked for, best first, the unranked last
+    rows: tuple[Row, ...]  # the ranked results, best first, then the unranked, the partial last
     constant: Row = field(repr=False)
     ensembles: tuple[Row, ...] = field(repr=False)
     not_applicable: tuple[Row, ...]  # among switches, the empty rows of models for gauges only
@@ -31,7 +34,7 @@ class Leaderboard:
         switches = constant.kind == "discrete"
         return cls(
             constant.result.dataset,
-            rows=_best_first(row for row in models if row.judged),
+            rows=_best_first(row for row in models if row.judged or row.unasked),
             constant=constant,
             ensembles=_best_first(row for row in rows if row.role == "ensemble" and row.judged),
             not_applicable=tuple(r for r in models if switches and not r.setup.reads_switches),
@@ -49,6 +52,11 @@ class Leaderboard:
     def ranked_by(self) -> str:
         """The key of the headline metric."""
         return self.constant.roster.headline
+
+    @property
+    def size(self) -> int:
+        """The number of samples. A result needs nearly all of them to be ranked."""
+        return self.constant.roster.size
 
     @property
     def references(self) -> tuple[Row, ...]:
@@ -69,6 +77,37 @@ class Leaderboard:
                 tests[pair.b].append((gap.p, gap.difference >= 0))
         return {row: holm_rank(outcomes) for row, outcomes in tests.items()}
 
+    @property
+    def best(self) -> Row | None:
+        """The first row of the highest rank."""
+        return min(self.ranks, key=self.ranks.__getitem__, default=None)
+
+    @cached_property
+    def on_common_samples(self) -> dict[Row, Tally]:
+        """The ranked rows, cut down to the samples that all of them have."""
+        if self.rules.convention.drops_invalid:  # its tables give each result its own samples
+            return {row: row for row in self.ranks}
+        common = np.all([row.repeats_by_sample for row in self.ranks], axis=0)
+        return {row: row.only(common) for row in self.ranks}
+
+    def best_in(self, metric: str, higher: bool) -> list[Row]:
+        """Return the ranked rows that no other betters in a metric, unless all are equal."""
+        if metric == self.ranked_by and self.best and not self.rules.convention.drops_invalid:
+            values = {row: Comparison.of(row, self.best).lead for row in self.ranks}
+        else:
+            found = {row: tally.metrics[metric] for row, tally in self.on_common_samples.items()}
+            values = {row: value for row, value in found.items() if value is not None}
+        if len(distinct := set(values.values())) < 2:
+            return []
+        best = max(distinct) if higher else min(distinct)
+        return [row for row, value in values.items() if value == best]
+
+    def beside(self, row: Row) -> dict[Row, Tally]:
+        """Return a row, the best result and the constant, on the samples that all three have."""
+        rows = [row, *filter(None, [self.best]), self.constant]
+        shared = np.all([each.repeats_by_sample for each in rows], axis=0)
+        return {each: each.only(shared) for each in rows}
+
     @cached_property
     def beats_constant(self) -> dict[Row, bool]:
         """Whether each row clearly beats the best constant, where the two can be compared."""
@@ -81,7 +120,8 @@ class Leaderboard:
     @cached_property
     def recheck(self) -> tuple[Recheck, ...]:
         """The labels to check again: the best models agree with each other and not with them."""
-        scores = {row: row.headline or 0 for row in self.rows if not row.result.seen_in_training}
+        rows = (row for row in self.rows if row.comparable and not row.result.seen_in_training)
+        scores = {row: row.headline or 0 for row in rows}
         floor = max(self.constant.headline or 0, max(scores.values(), default=0) / 2)
         best: dict[str, Row] = {}  # a model agrees with itself too easily, so one row for each
         for row, score in scores.items():
@@ -93,8 +133,30 @@ class Leaderboard:
 
 def _best_first(rows: Iterable[Row]) -> tuple[Row, ...]:
     def place(row: Row) -> tuple[bool, float, float, str]:
+        if not row.comparable:  # scores on different samples give no order
+            return True, row.partial, -row.sample_count, row.label
         nmae = row.metrics.get("nmae")
         score = -1 if row.headline is None else row.headline
-        return row.unranked is not None, -score, 1 if nmae is None else nmae, row.label
+        return False, -score, 1 if nmae is None else nmae, row.label
 
-    return tuple(sorted(rows, key=place))
+    ordered = sorted(rows, key=place)
+    ranked = [row for row in ordered if not row.unranked]
+    if ranked and not ranked[0].rules.convention.drops_invalid:
+        ranked = _by_paired_difference(ranked)
+    return (*ranked, *(row for row in ordered if row.unranked))
+
+
+def _by_paired_difference(rows: Sequence[Row]) -> list[Row]:
+    """Move each row below those that are ahead of it on the samples that the two share.
+
+    A row that lacks a few hard samples can have the higher score and still be behind.
+    """
+    ahead: dict[Row, set[Row]] = {row: set() for row in rows}
+    for a, b in combinations(rows, 2):
+        if lead := Comparison.of(a, b).lead:
+            ahead[b if lead > 0 else a].add(a if lead > 0 else b)
+    ordered: list[Row] = []
+    while ahead:
+        ordered.append(min(ahead, key=lambda row: len(ahead[row] & ahead.keys())))
+        del ahead[ordered[-1]]
+    return ordered

@@ -64,6 +64,8 @@ def _macro(sums: Sums, denominator: Array) -> Array:
 FORMULAS: dict[Kind, dict[str, Callable[[Sums], Array]]] = {
     "continuous": {
         "coverage": Share("valid", "replied"),
+        "right": Share("right", "n"),
+        "wrong": Share("wrong", "n"),
         "acc_eps": Share("within_eps", "ranged"),
         "acc_theta": Share("within_theta", "nonzero"),
         "within_5pct": Share("within_5pct", "ranged"),
@@ -86,6 +88,8 @@ FORMULAS: dict[Kind, dict[str, Callable[[Sums], Array]]] = {
     },
     "discrete": {
         "coverage": Share("valid", "replied"),
+        "right": Share("right", "n"),
+        "wrong": Share("wrong", "n"),
         "accuracy": Share("right", "n"),
         "mcc": lambda sums: _mcc(sums, sums["labelled"]),
         "precision": lambda sums: _macro(sums, sums["predicted"]),
@@ -112,10 +116,13 @@ def _flags(values: Iterable[object]) -> Array:
 
 def _shared_terms(judged: Sequence[Judged], asks_type: bool) -> dict[str, Array]:
     with_type = _flags(asks_type and j.sample.type is not None for j in judged)
+    valid, right = _flags(j.status == "ok" for j in judged), _flags(j.correct for j in judged)
     return {
         "n": np.ones(len(judged), dtype=bool),
         "replied": np.ones(len(judged), dtype=bool),
-        "valid": _flags(j.status == "ok" for j in judged),
+        "valid": valid,
+        "right": right,
+        "wrong": valid & ~right,
         "with_type": with_type,
         "type_right": with_type & _flags(_names_its_type(j) for j in judged),
     }
@@ -133,7 +140,7 @@ def continuous_terms(judged: Sequence[Judged], rules: Rules, asks_type: bool) ->
     valid, convention = terms["valid"], rules.convention
     label = _numbers(j.sample.value for j in judged)
     span = _numbers(j.sample.span or None for j in judged)
-    error = np.where(valid, abs(_numbers(j.value for j in judged) - label), np.nan)
+    error = np.where(valid, abs(_numbers(j.error for j in judged)), np.nan)
     position = (label - _numbers(j.sample.range_min for j in judged)) / span
     span_error, relative_error = convention.scaled_errors(error, span, label)
 
@@ -195,7 +202,6 @@ def discrete_terms(
     terms = _shared_terms(judged, asks_type)
     labelled, predicted = one_hot(j.sample.state for j in judged), one_hot(j.state for j in judged)
     return terms | {
-        "right": _flags(j.correct for j in judged),
         "labelled": labelled,
         "labelled_valid": labelled & terms["valid"][:, None],
         "predicted": predicted,

@@ -8,20 +8,50 @@ A label, such as "gpt-5/htp [hints=range]", is what the terminal and the exports
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from urllib.parse import urlsplit
 
+from dialmark.data.photos import MAX_SIDE
 from dialmark.errors import InputError
+from dialmark.store.files import digest
 from dialmark.store.results import NO_PROMPT, Result, Setup
 from dialmark.text import redact, without_folders
 
 _LONGEST_VALUE = 24
+# BACKEND:ID@URL, and what merging folders may have added.
+_ON_A_SERVER = re.compile(r"[\w-]+:(.+?)@(\w+://\S*)(.*)")
 
 
 def label(model: str, prompt: str, variant: str) -> str:
     """Return a label: "geometry", "gpt-5/htp" or "gpt-5/htp [hints=range]"."""
     name = model if prompt == NO_PROMPT else f"{model}/{prompt}"
     return f"{name} [{variant}]" if variant else name
+
+
+def short_models(models: Iterable[str]) -> dict[str, str]:
+    """Return for each model the shortest of its names that no other model has."""
+    spellings = {model: _spellings(model) for model in models}
+    uses = Counter(name for names in spellings.values() for name in set(names))
+    return {
+        model: next((name for name in names if uses[name] == 1), model)
+        for model, names in spellings.items()
+    }
+
+
+def _spellings(model: str) -> list[str]:
+    """Return a model's names from the shortest up: "m", "m@host", "m@host:8000" and so on."""
+    if not (match := _ON_A_SERVER.fullmatch(model)):
+        return [model]
+    id, url, rest = match.groups()
+    host, slash, path = _address(url).partition("/")
+    places = ["", f"@{re.sub(r':[0-9]+$', '', host)}", f"@{host}", f"@{host}{slash}{path}"]
+    return [f"{id}{place}{rest}" for place in places]
+
+
+def _address(url: str) -> str:
+    """Return a URL without its scheme, login and query."""
+    parts = urlsplit(url)
+    return parts.netloc.rpartition("@")[2] + parts.path
 
 
 def public_label(public_model: str, public_variant: str) -> str:
@@ -38,14 +68,16 @@ def public_prompt(setup: Setup) -> str:
     return "" if setup.prompt == NO_PROMPT else public_name(setup.prompt)
 
 
-def public_variants(results: Sequence[Result], variants: Sequence[str]) -> list[str]:
+def public_variants(
+    results: Sequence[Result], variants: Sequence[str], short: Mapping[str, str]
+) -> list[str]:
     """Return what follows each model's public name: the prompt, the variant and maybe a number."""
     seen: Counter[tuple[str, ...]] = Counter()
     found = []
     for result, variant in zip(results, variants, strict=True):
         parts = [public_prompt(result.setup), redact(variant)]  # a variant quotes settings
         # Two folders of weights can differ only in the part of their path that is cut.
-        seen[key := (result.dataset.name, public_name(result.setup.model), *parts)] += 1
+        seen[key := (result.dataset.name, public_name(short[result.setup.model]), *parts)] += 1
         parts.append(f"no. {seen[key]}" if seen[key] > 1 else "")
         found.append(", ".join(filter(None, parts)))
     return found
@@ -56,36 +88,20 @@ def ensemble_variant(variant: str, repeats: int) -> str:
 
 
 def variants(results: Sequence[Result]) -> list[str]:
-    """Return for each result any help it was given, and enough to tell it from its namesakes."""
-    namesakes = defaultdict(list)
+    """Return for each result any help it was given, and all in which its model's results differ."""
+    by_model = defaultdict(list)
     for result in results:
-        namesakes[result.setup.model, result.setup.prompt].append(result.setup)
-    # Each list of words is in the order of its namesakes, and so of the results.
-    words = {name: iter(_distinguish(setups)) for name, setups in namesakes.items()}
+        by_model[result.setup.model].append(result.setup)
+    sizes_differ = len({result.setup.max_side for result in results} - {None}) > 1
 
     seen: Counter[tuple[str, ...]] = Counter()
     found = []
     for result in results:
-        name = result.setup.model, result.setup.prompt
-        parts = next(words[name])
-        key = (result.dataset.name, *name, *parts)
-        seen[key] += 1
+        setup = result.setup
+        parts = [*_help_given(setup), *_differences(setup, by_model[setup.model], sizes_differ)]
+        seen[key := (result.dataset.name, setup.model, setup.prompt, *parts)] += 1
         found.append(", ".join([*parts, f"#{seen[key]}"] if seen[key] > 1 else parts))
     return found
-
-
-def _distinguish(setups: Sequence[Setup]) -> list[tuple[str, ...]]:
-    parts = [_help_given(setup) for setup in setups]
-    traits = [_traits(setup) for setup in setups]
-    settings = sorted({name for setup in setups for name in setup.settings})
-    for name in ("backend", "server", *settings, "max_side", "rev", "template"):
-        longer = [
-            (*words, f"{name}={trait[name]}") if trait.get(name) else words
-            for words, trait in zip(parts, traits, strict=True)
-        ]
-        if len(set(longer)) > len(set(parts)):
-            parts = longer
-    return parts
 
 
 def _help_given(setup: Setup) -> tuple[str, ...]:
@@ -93,30 +109,60 @@ def _help_given(setup: Setup) -> tuple[str, ...]:
     return (*hints, "constrained") if setup.constrain else hints
 
 
+def _differences(setup: Setup, namesakes: Sequence[Setup], sizes_differ: bool) -> Iterator[str]:
+    """Yield "name=value" for each of a setup's traits that isn't the same in all its namesakes."""
+    others = [(other.prompt, _traits(other)) for other in namesakes]
+    for name, value in _traits(setup).items():
+        # Another prompt has another template as a matter of course.
+        values = {t.get(name) for p, t in others if name != "template" or p == setup.prompt}
+        other_pixels = name == "max_side" and sizes_differ and setup.max_side != MAX_SIDE
+        if len(values) > 1 or other_pixels:
+            short = _shortened(name, value)
+            alike = any(_shortened(name, other) == short for other in values - {value} if other)
+            yield f"{name}={short}~{digest(value)[:4]}" if alike else f"{name}={short}"
+
+
 def _traits(setup: Setup) -> dict[str, str]:
-    return {name: _short(value) for name, value in setup.settings.items()} | {
+    """Return all that a setup has and that could change a reply, besides its prompt and help."""
+    traits = {
         "backend": setup.backend,
-        "server": urlsplit(setup.server or "").netloc.rpartition("@")[2],
-        "max_side": str(setup.max_side or ""),
-        "rev": setup.revision[:7] if len(setup.revision) > _LONGEST_VALUE else setup.revision,
-        "template": setup.prompt_hash[:6],
+        "id": setup.model_id,
+        "server": _address(setup.server or ""),
+        **dict(sorted(setup.settings.items())),
+        "max_side": setup.max_side,
+        "rev": setup.revision,
+        "template": setup.prompt_hash,
+    }
+    return {
+        name: value if isinstance(value, str) else json.dumps(value, default=str, sort_keys=True)
+        for name, value in traits.items()
+        if value not in (None, "")
     }
 
 
-def _short(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, default=str)
-    return text if len(text) <= _LONGEST_VALUE else f"...{text[3 - _LONGEST_VALUE :]}"
+def _shortened(trait: str, value: str) -> str:
+    if trait == "server":
+        return value.partition("/")[0]
+    if trait == "template":
+        return value[:6]
+    if len(value) <= _LONGEST_VALUE:
+        return value
+    return value[:7] if trait == "rev" else f"...{value[3 - _LONGEST_VALUE :]}"
 
 
 def find_label(name: str, models: Mapping[str, str], references: Collection[str]) -> str:
     """Return the one label that a user means. `models` maps each competitor's to its model."""
-    everyone, wanted = [*models, *references], _words(name)
+    short = short_models(models.values())
+    in_full = max((model for model in short if name.startswith(model)), key=len, default="")
+    meant = short.get(in_full, "") + name.removeprefix(in_full)
+    everyone, wanted = [*models, *references], words(meant)
     for found in (
-        [label for label in everyone if label == name],
-        [label for label, model in models.items() if model == name],
-        [label for label in everyone if _words(label) == wanted],
-        [label for label in models if wanted <= _words(label)],
-        [label for label in references if wanted <= _words(label)],
+        [label for label in everyone if label == meant],
+        [label for label, model in models.items() if short[model] == meant],
+        [label for label in everyone if words(label) == wanted],
+        [label for label in models if wanted <= words(label)],
+        [label for label in references if wanted <= words(label)],
+        [label for label, model in models.items() if wanted <= words(f"{label} {model}")],
     ):
         if len(set(found)) == 1:
             return found[0]
@@ -130,6 +176,6 @@ def choices(labels: Iterable[str]) -> str:
     return "Choose from:" + "".join(f"\n  {label!r}" for label in dict.fromkeys(labels))
 
 
-def _words(name: str) -> set[str]:
+def words(name: str) -> set[str]:
     """Split a name so that "gpt-5/htp", "gpt-5:htp" and "gpt-5 htp" all give the same."""
     return set(re.split(r"[\s/:@,+\[\]]+", name.casefold())) - {""}

@@ -8,6 +8,7 @@ from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.rows import Row
 from dialmark.scoring.tally import Tally
+from dialmark.scoring.verdict import verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,13 +42,32 @@ SAMPLE_COLUMNS = (
 )
 
 
+def answer_record(board: Leaderboard) -> Record:
+    """Return the verdict on a leaderboard, in which results go by their labels."""
+    facts = verdict(board)
+    cheapest, shortfall = (facts.cheapest, facts.shortfall) if facts else (None, None)
+    return {
+        "dataset": board.dataset.name,
+        "kind": board.kind,
+        "samples": board.size,
+        "best": facts.best.label if facts else None,
+        "ties": [row.label for row in facts.ties] if facts else [],
+        "cheapest": cheapest and cheapest.label,
+        "cheapest_shortfall": shortfall and asdict(shortfall),
+        "right": facts.best.headline if facts else None,
+        "interval": facts.best.interval if facts else None,
+        "beats_constant": facts.beats_constant if facts else None,
+        "partial": [row.label for row in board.rows if row.partial],
+    }
+
+
 def result_record(rows: Sequence[Row], boards: Sequence[Leaderboard], by: Sequence[str]) -> Record:
     """Return one result as scores.json holds it, given its rows."""
     first = rows[0]
     record = _names(first) | {"role": first.role, "complete": first.complete}
     for row in rows:
         board = next((board for board in boards if board.constant.roster is row.roster), None)
-        record[row.kind] = _row(board, row, by) if board and row.judged else None
+        record[row.kind] = _row(board, row, by) if board and (row.judged or row.unasked) else None
     if first.role == "model":
         result = first.result
         record |= {
@@ -80,6 +100,9 @@ def _row(board: Leaderboard, row: Row, by: Sequence[str]) -> Record:
         "ranked_by": board.ranked_by,
         "rank": board.ranks.get(row),
         "unranked": row.unranked,
+        "partial": row.partial,
+        "not_asked": row.not_asked,
+        "stopped": row.stopped,
         "beats_constant": board.beats_constant.get(row),
         "intervals": row.intervals,
         "bounds": row.bounds,
@@ -133,6 +156,7 @@ def table_record(board: Leaderboard, row: Row) -> Record:
         "latency_p50": row.usage.latency_p50,
         "latency_p95": row.usage.latency_p95,
         "rules": row.rules.options,
+        "partial": row.partial,
     }
 
 
@@ -141,6 +165,7 @@ def breakdown_records(boards: Sequence[Leaderboard], column: str) -> list[Record
         _names(row)
         | {"kind": row.kind, "role": row.role, "by": column, "value": value}
         | _numbers(part)
+        | {"partial": row.partial}
         for board in boards
         for row in (*board.rows, *board.references)
         for value, part in row.breakdown(column).items()

@@ -12,14 +12,16 @@ import numpy as np
 from dialmark.scoring import names
 from dialmark.scoring.columns import natural_order
 from dialmark.scoring.diagnosis import SameAnswer, same_answer
+from dialmark.scoring.judge import Judged
 from dialmark.scoring.metrics import within
 from dialmark.scoring.rules import Rules
 from dialmark.scoring.tally import Tally
-from dialmark.store.results import Attempt, Result, Setup
+from dialmark.store.results import Result, Setup
 
 Role = Literal["model", "constant", "ensemble"]
 
-MOST_ERRORS = 0.02  # of its samples, for a result to be ranked
+# A result is still ranked with errors on this share of the samples, and this share not asked.
+ALLOWANCE = 0.02
 TOLERANCES = tuple(step / 400 for step in range(41))  # 0 to 10% of the span
 CONFIDENCE_BANDS = {"<50%": 0.5, "50–69%": 0.7, "70–79%": 0.8, "80–89%": 0.9, "90–94%": 0.95}
 TOP_BAND = "95–100%"
@@ -48,7 +50,8 @@ class Usage:
 
     readings: int
     cost: float | None  # US dollars; None for a local model
-    cost_per_1000: float | None
+    unconfirmed_cost: float | None  # the part of `cost` that calls without a reply may have cost
+    cost_per_1000: float | None  # of the replies alone
     input_tokens: int | None
     output_tokens: int | None
     latency_p50: float | None  # seconds per reading
@@ -56,17 +59,19 @@ class Usage:
     versions: tuple[str, ...]  # of the model, as its server named them
 
     @classmethod
-    def of(cls, attempts: Sequence[Attempt]) -> "Usage":
-        chains = [attempt.calls for attempt in attempts if attempt.calls and attempt.error is None]
+    def of(cls, result: Result) -> "Usage":
+        chains = [a.calls for a in result.attempts if a.calls and a.error is None]
         calls = [call for chain in chains for call in chain]
         cost = _total([call.cost for call in calls])
+        priced = cost is not None or (result.unconfirmed_cost and not calls)
         tokens_in = _total([call.input_tokens for call in calls])
         tokens_out = _total([call.output_tokens for call in calls])
         timed = (_total([call.seconds for call in chain]) for chain in chains)
         seconds = np.sort([total for total in timed if total is not None])
         return cls(
             readings=len(chains),
-            cost=cost,
+            cost=(cost or 0) + result.unconfirmed_cost if priced else None,
+            unconfirmed_cost=result.unconfirmed_cost if priced else None,
             cost_per_1000=None if cost is None else 1000 * cost / len(chains),
             input_tokens=None if tokens_in is None else int(tokens_in),
             output_tokens=None if tokens_out is None else int(tokens_out),
@@ -91,12 +96,14 @@ def _quantile(ordered: np.ndarray, share: float) -> float | None:
 class Row(Tally):
     """The tally of all of a result's gauges, or of all its switches. It may have no samples."""
 
+    unasked: tuple[Judged, ...]  # what it was to read when its run stopped; not in `judged`
     rules: Rules
     # The rest describes the whole result, and so is the same in both of its rows.
     result: Result  # that of a constant or an ensemble has no attempts
     role: Role
     number: int  # the result's place among all that were scored together
-    variant: str  # what tells it from others of its model and prompt: "temperature=0.7"
+    short_model: str  # the model's name, without as much of a server's address as can go
+    variant: str  # what tells it from other results of its model: "temperature=0.7"
     public_variant: str  # what follows the model's name on the page: "htp, temperature=0.7"
     usage: Usage
     complete: bool  # whether every sample has a reply
@@ -115,11 +122,11 @@ class Row(Tally):
     @cached_property
     def label(self) -> str:
         """Its name in the terminal and the exports, which is unique on its dataset."""
-        return names.label(self.setup.model, self.setup.prompt, self.variant)
+        return names.label(self.short_model, self.setup.prompt, self.variant)
 
     @cached_property
     def public_model(self) -> str:
-        return names.public_name(self.setup.model)
+        return names.public_name(self.short_model)
 
     @property
     def public_label(self) -> str:
@@ -134,14 +141,53 @@ class Row(Tally):
         return 0 if self.usage.cost_per_1000 is None and free else self.usage.cost_per_1000
 
     @property
+    def due(self) -> int:
+        """How many readings the whole leaderboard takes: its samples times the repeats."""
+        return self.roster.size * self.result.repeats
+
+    @cached_property
+    def not_asked(self) -> int:
+        """How many of those it wasn't asked for, whether left out or cut off by a stop."""
+        return self.due - int(np.count_nonzero(self.numbers < self.roster.size))
+
+    @property
+    def partial(self) -> bool:
+        return self.not_asked > ALLOWANCE * self.due
+
+    @cached_property
+    def stopped(self) -> str | None:
+        """Why its run didn't ask for all that it was to read."""
+        reasons = Counter(judged.attempt.error for judged in self.unasked)
+        return reasons.most_common(1)[0][0] if reasons else None
+
+    @property
+    def too_many_errors(self) -> bool:
+        return self.rules.errors == "skip" and self.errors > ALLOWANCE * len(self.judged)
+
+    @property
+    def comparable(self) -> bool:
+        """Whether it has enough of the leaderboard's samples to be shown beside the others."""
+        return not (self.partial or self.too_many_errors)
+
+    @property
+    def mixes_versions(self) -> bool:
+        """Whether its server changed the model that answers, so that no one model has its score."""
+        return len(self.usage.versions) > 1
+
+    @property
     def unranked(self) -> str | None:
         """The reason that it gets no rank, if there is one."""
         if self.role != "model":
             return "a reference, not a competitor"
         if seen := self.result.seen_in_training:
             return f"trained on {seen:,} of the photos"
-        if self.rules.errors == "skip" and self.errors > MOST_ERRORS * len(self.judged):
-            return f"errors on more than {MOST_ERRORS:.0%} of the samples"
+        if self.partial:
+            noun = "readings" if self.result.repeats > 1 else "samples"
+            return f"partial, with {self.due - self.not_asked:,} of the {self.due:,} {noun}"
+        if self.too_many_errors:
+            return f"errors on more than {ALLOWANCE:.0%} of the samples"
+        if self.mixes_versions:
+            return f"answered by {len(self.usage.versions)} versions of the model"
         return "no scored sample" if self.headline is None else None
 
     @property

@@ -31,6 +31,16 @@ class Convention:
     published_on: str | None = None  # the layout of a dataset whose published table follows it
     fixed_options: tuple[tuple[str, str], ...] = ()  # fields of `Rules` that it overrides
 
+    def deciding_metric(self, sample: Sample) -> str:
+        """Return the key of the metric whose test says whether an answer to it is right."""
+        if sample.kind == "discrete":
+            return "accuracy"
+        if sample.span and sample.value is not None:
+            return "acc_eps"
+        if sample.intervals:
+            return "interval_acc"
+        return "acc_theta" if sample.value else "right"  # Acc-θ leaves out a label of zero
+
     def read_label(self, sample: Sample) -> Sample | None:
         """Return the sample as it is to be judged, or None to leave it out."""
         return sample
@@ -62,6 +72,9 @@ class DialBench(Convention):
     column_set = "dialbench"
     published_on = "rpm-10k"
     fixed_options = (("gate", "off"), ("units", "as-written"))
+
+    def deciding_metric(self, sample: Sample) -> str:
+        return "accuracy" if sample.kind == "discrete" else "acc_eps"
 
     def read_label(self, sample: Sample) -> Sample | None:
         if sample.kind == "discrete":

@@ -6,7 +6,7 @@ has a `Verdict` (verdict.py). `Scores` holds them all.
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -58,6 +58,13 @@ class Scores:
         """Compare the two results that a user names, on each leaderboard that holds both."""
         models = {row.label: row.setup.model for row in self.entries}
         references = [row.label for row in self.references]
+        # The page calls a result something else where its label holds a folder or a key.
+        on_the_page = {
+            frozenset(names.words(row.public_label)): row.label
+            for row in self.entries
+            if row.public_label not in models
+        }
+        a, b = (n if n in models else on_the_page.get(frozenset(names.words(n)), n) for n in (a, b))
         a, b = (names.find_label(name, models, references) for name in (a, b))
         if a == b:
             raise InputError(f"Both names mean {a!r}. {names.choices(models)}")
@@ -77,6 +84,7 @@ class Scores:
         """Return the content of scores.json, before it is turned into JSON's types."""
         boards, by = self.boards, self.by
         return {
+            "answers": [records.answer_record(board) for board in boards],
             "results": [records.result_record(rows, boards, by) for rows in self.model_rows],
             "references": [records.result_record(rows, boards, by) for rows in self.reference_rows],
             "comparisons": records.comparison_records(boards),
@@ -140,21 +148,24 @@ def score_results(
     everyone: list[tuple[Role, Result, str, list[Judged]]] = [("model", *m) for m in models]
     rosters = {}
     for name, dataset in datasets.items():
-        asked: dict[str, Sample] = {}
+        to_read: dict[str, Sample] = {}  # by the results that have a reply
+        tried: dict[str, Sample] = {}  # by the others
         for result, variant, judged in models:
             if result.dataset.name != name:
                 continue
-            asked |= {j.sample.id: j.sample for j in judged}
-            if result.repeats > 1:
+            replied = any(j.status != "error" for j in judged)
+            (to_read if replied else tried).update((j.sample.id, j.sample) for j in judged)
+            if result.repeats > 1 and replied:
                 variant = names.ensemble_variant(variant, result.repeats)
-                merged = baselines.ensemble(judged, rules)
+                merged = baselines.ensemble((j for j in judged if j.attempt.asked), rules)
                 everyone.append(("ensemble", baselines.ensemble_result(result), variant, merged))
-        # A leaderboard has the samples that any of the models was asked about.
-        rosters[name], constant = _rosters_and_constant(asked.values(), rules)
+        strays = [sample for id, sample in tried.items() if id not in to_read]
+        rosters[name], constant = _rosters_and_constant(list(to_read.values()), rules, strays)
         if constant:
             everyone.append(("constant", baselines.constant_result(dataset), "", constant))
 
-    public = names.public_variants([e[1] for e in everyone], [e[2] for e in everyone])
+    short = names.short_models(e[1].setup.model for e in everyone)
+    public = names.public_variants([e[1] for e in everyone], [e[2] for e in everyone], short)
     rows = tuple(
         _rows(
             result,
@@ -163,6 +174,7 @@ def score_results(
             rosters[result.dataset.name],
             rules,
             number=n,
+            short_model=short[result.setup.model],
             variant=variant,
             public_variant=public[n],
         )
@@ -186,17 +198,16 @@ def score_constant(dataset: Dataset, rules: Rules = DEFAULT_RULES) -> tuple[Row,
 
 
 def _rosters_and_constant(
-    samples: Iterable[Sample], rules: Rules
+    samples: Sequence[Sample], rules: Rules, strays: Sequence[Sample] = ()
 ) -> tuple[list[Roster], list[Judged]]:
-    """Return a roster for each of KINDS, and the best constant's answers to all the samples."""
-    by_kind: dict[Kind, list[Sample]] = {kind: [] for kind in KINDS}
-    for sample in samples:
-        by_kind[sample.kind].append(sample)
-    rosters = [Roster.of(kind, by_kind[kind]) for kind in KINDS]
-    judged = []
-    for roster in rosters:
-        if roster.numbers:
-            judged += baselines.best_constant(by_kind[roster.kind], roster, rules)
+    """Return a roster for each of KINDS, and the best constant's answers to their samples."""
+    rosters, judged = [], []
+    for kind in KINDS:
+        own, others = ([s for s in part if s.kind == kind] for part in (samples, strays))
+        if not own:  # with no reply at all, a leaderboard still shows what went wrong
+            own, others = others, []
+        rosters.append(Roster.of(kind, own, rules, others))
+        judged += baselines.best_constant(own, rosters[-1], rules)
     return rosters, judged
 
 
@@ -207,6 +218,7 @@ def _rows(
     rosters: Sequence[Roster],
     rules: Rules,
     number: int = 0,
+    short_model: str = "",
     variant: str = "",
     public_variant: str = "",
 ) -> tuple[Row, ...]:
@@ -214,18 +226,22 @@ def _rows(
     asks_type = result.setup.asks_type
     if asks_type is None:  # the prompt isn't known, so go by the replies
         asks_type = any(j.answer.type is not None for j in judged)
+    asked = [j for j in judged if j.attempt.asked]
+    unasked = [j for j in judged if not j.attempt.asked]
     tallies = [
-        Tally.of([j for j in judged if j.sample.kind == roster.kind], roster, rules, asks_type)
+        Tally.of([j for j in asked if j.sample.kind == roster.kind], roster, rules, asks_type)
         for roster in rosters
     ]
-    usage, complete = Usage.of(result.attempts), all(j.status != "error" for j in judged)
+    usage, complete = Usage.of(result), all(j.status != "error" for j in judged)
     return tuple(
         Row(
             **vars(tally),
+            unasked=tuple(j for j in unasked if j.sample.kind == tally.kind),
             rules=rules,
             result=result,
             role=role,
             number=number,
+            short_model=short_model or result.setup.model,
             variant=variant,
             public_variant=public_variant,
             usage=usage,

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
 from dialmark.data.samples import Kind, Sample
-from dialmark.scoring.columns import column_values, natural_order
+from dialmark.scoring.columns import column_values, condition_spellings, natural_order
 from dialmark.scoring.judge import Judged
 from dialmark.scoring.metrics import FORMULAS, Share, continuous_terms, discrete_terms
 from dialmark.scoring.rules import Array, Rules
@@ -21,33 +22,40 @@ class Roster:
     """The samples of one leaderboard, numbered so that their order in a file changes nothing."""
 
     kind: Kind
-    numbers: Mapping[str, int]  # by sample id
+    size: int
+    # By sample id. From `size` on come strays: samples that are not the leaderboard's, because
+    # only results without a single reply were to read them.
+    numbers: Mapping[str, int]
     groups: Array  # by sample number
     classes: tuple[str, ...]  # every state, case-folded
-    headline: str  # the key of the metric that ranks
+    spellings: Mapping[str, str]  # the one spelling of each condition
+    # The key under which `right` is shown: "acc_eps" or "accuracy", say, where that metric is the
+    # same number on these samples, and otherwise "right".
+    headline: str
 
     @classmethod
-    def of(cls, kind: Kind, samples: Iterable[Sample]) -> "Roster":
-        ordered = sorted(samples, key=lambda sample: sample.id)
+    def of(
+        cls, kind: Kind, samples: Sequence[Sample], rules: Rules, strays: Sequence[Sample] = ()
+    ) -> "Roster":
+        ordered = [s for part in (samples, strays) for s in sorted(part, key=attrgetter("id"))]
         keys = [(s.group is None, s.group or s.id) for s in ordered]
         group_numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
         states = {names[0] for sample in ordered for names in sample.states}
         states |= {sample.state for sample in ordered if sample.state is not None}
+        deciding = set(map(rules.convention.deciding_metric, samples))
         return cls(
             kind=kind,
+            size=len(samples),
             numbers={sample.id: number for number, sample in enumerate(ordered)},
-            groups=np.array([group_numbers[key] for key in keys]),
+            groups=np.array([group_numbers[key] for key in keys], dtype=int),
             classes=tuple(sorted({state.casefold() for state in states})),
-            headline=_ranking_metric(kind, ordered),
+            spellings=condition_spellings(ordered),
+            headline=deciding.pop() if len(deciding) == 1 else "right",
         )
 
-
-def _ranking_metric(kind: Kind, samples: Sequence[Sample]) -> str:
-    if kind == "discrete":
-        return "accuracy"
-    if any(sample.span is not None and sample.value is not None for sample in samples):
-        return "acc_eps"
-    return "interval_acc" if any(sample.intervals for sample in samples) else "acc_theta"
+    def values(self, sample: Sample, column: str) -> Sequence[str]:
+        """Return a sample's values in a label column, as this leaderboard spells them."""
+        return column_values(sample, column, self.spellings)
 
 
 def sum_by(labels: Array, rows: Array) -> Array:
@@ -84,7 +92,7 @@ class Tally:
             width += 1 if term.ndim == 1 else term.shape[1]
         numbers = np.array([roster.numbers[j.sample.id] for j in judged], dtype=int)
         replied = np.array([j.status != "error" for j in judged], dtype=bool)
-        scored = replied | (rules.errors == "wrong")
+        scored = replied | ((rules.errors == "wrong") & (numbers < roster.size))
         stacked = np.column_stack(list(terms.values()))
         return Tally(roster, tuple(judged), columns, stacked, numbers, scored)
 
@@ -103,6 +111,23 @@ class Tally:
         return self.scored & (self.terms[:, self.columns["n"]] > 0)
 
     @cached_property
+    def repeats_by_sample(self) -> Array:
+        """How often each sample of the roster counts in `n`."""
+        return np.bincount(self.numbers[self.counted], minlength=len(self.roster.numbers))
+
+    @property
+    def sample_count(self) -> int:
+        """The number of scored samples, in which repeats count once."""
+        return int(np.count_nonzero(self.repeats_by_sample))
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def right_by_sample(self) -> Array:
+        """The share of each sample's repeats that are right, or NaN where it has none."""
+        right = self.headline_terms[:, 0]
+        return np.bincount(self.numbers, right, len(self.roster.numbers)) / self.repeats_by_sample
+
+    @cached_property
     def errors(self) -> int:
         return sum(judged.status == "error" for judged in self.judged)
 
@@ -117,10 +142,8 @@ class Tally:
 
     @cached_property
     def headline_terms(self) -> Array:
-        """For each of `judged`: whether it passes the ranking metric, and whether that applies."""
-        formula = FORMULAS[self.kind][self.roster.headline]
-        assert isinstance(formula, Share)
-        names = formula.total, formula.count
+        """For each of `judged`: whether it is right, and whether it counts."""
+        names = "right", "n"
         return np.column_stack([self.terms[:, self.columns[name]] for name in names]).astype(float)
 
     @np.errstate(all="ignore")
@@ -140,7 +163,7 @@ class Tally:
     @property
     def headline(self) -> float | None:
         """The value of the metric that ranks."""
-        return self.metrics[self.roster.headline]
+        return self.metrics["right"]
 
     @cached_property
     def interval(self) -> Interval | None:
@@ -167,7 +190,9 @@ class Tally:
                 interval = _wilson_if_degenerate(interval, np.column_stack(terms))
             if interval is not None:
                 intervals[key] = interval
-        return intervals | ({self.roster.headline: self.interval} if self.interval else {})
+        if self.interval:
+            intervals |= dict.fromkeys(("right", self.roster.headline), self.interval)
+        return intervals
 
     @property
     def bounds(self) -> Interval | None:
@@ -180,7 +205,7 @@ class Tally:
 
     def breakdown(self, column: str) -> dict[str, "Tally"]:
         """Split the samples by a column of the labels, such as "condition" or "unit"."""
-        parts = self.split(lambda judged: column_values(judged.sample, column))
+        parts = self.split(lambda judged: self.roster.values(judged.sample, column))
         return {value: parts[value] for value in natural_order(parts)}
 
     def split(self, values_of: Callable[[Judged], Iterable[str]]) -> dict[str, "Tally"]:
@@ -191,8 +216,13 @@ class Tally:
                 members[value].append(place)
         return {value: self._part(places) for value, places in members.items()}
 
+    def only(self, samples: Array) -> "Tally":
+        """Return the tally of some samples. `samples` has a flag for each one in the roster."""
+        kept = samples[self.numbers]
+        return self if kept.all() else self._part(np.flatnonzero(kept).tolist())
+
     def _part(self, places: list[int]) -> "Tally":
-        judged, at = tuple(self.judged[place] for place in places), np.array(places)
+        judged, at = tuple(self.judged[place] for place in places), np.array(places, dtype=int)
         return Tally(
             self.roster, judged, self.columns, self.terms[at], self.numbers[at], self.scored[at]
         )

@@ -1,49 +1,90 @@
-"""The facts that answer the user's question about one leaderboard. Reporting only words them."""
+"""The facts that answer the user's question about one leaderboard. Reporting only words them.
+
+Wherever two results meet here, they do so in a `Comparison`, and so on the same samples.
+"""
 
 from dataclasses import dataclass
 
+from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.rows import Row
+from dialmark.scoring.statistics import Interval, wilson
 
 _LOW_COVERAGE = 0.5
 
 
 @dataclass(frozen=True)
+class Shortfall:
+    """The share of the samples that a cheaper result gets right less often than the best."""
+
+    share: float
+    interval: Interval | None  # None with a single group
+
+
+@dataclass(frozen=True)
 class Verdict:
+    """Each `Comparison` has the best result as `a`."""
+
     best: Row
-    ties: tuple[Row, ...]  # the other rows of its rank
-    cheapest: Row | None  # of the best and its ties; None if none is billed or none has a price
+    ties: tuple[Row, ...]  # the ranked rows that `bench compare` can't tell from the best
+    # Rows that it can, and that share the best's rank only because ranks use Holm's correction.
+    same_rank_but_behind: tuple[Comparison, ...]
+    cheapest: Row | None  # of the best and its ties; None if no price is known
+    shortfall: Shortfall | None  # of the cheapest, unless that is the best
     all_priced: bool  # whether the best and its ties all have a known price
     any_right: bool  # whether a ranked row read anything right
-    above_constant: bool  # whether the best scores higher than the best constant, however little
-    beats_constant: bool  # whether it does so clearly
+    constant: Comparison
+    beats_constant: bool  # whether the best does so clearly
     any_beats_constant: bool  # whether any ranked row does
     low_coverage: bool  # whether most of the best's replies were unusable
-    best_zero_shot: Row | None  # given only if the best was trained for the task
-    unranked_above: tuple[Row, ...]  # rows that score higher than the best but have no rank
+    best_zero_shot: Comparison | None  # given only if the best was trained for the task
+    unranked_ahead: tuple[Comparison, ...]  # rows without a rank that do better than the best
 
 
 def verdict(board: Leaderboard) -> Verdict | None:
     """Return the verdict on a leaderboard, or None if no result on it has a rank."""
-    if not (ranks := board.ranks):
+    if (best := board.best) is None:
         return None
-    top = min(ranks.values())
-    leaders = [row for row, rank in ranks.items() if rank == top]
-    best = leaders[0]
-    score, coverage = best.headline or 0, best.metrics["coverage"]
-    prices = {row: row.price for row in leaders if row.price is not None}
-    billed = any(row.setup.billed for row in leaders)
-    zero_shot = (row for row in ranks if not row.setup.trained)
+    ranks, coverage = board.ranks, best.metrics["coverage"]
+    against = {row: Comparison.of(best, row) for row in board.rows if row is not best}
+    gaps = {row: gap for row, pair in against.items() if row in ranks and (gap := pair.headline)}
+    ties = [row for row, gap in gaps.items() if not gap.clear]
+    behind = [row for row, gap in gaps.items() if gap.clear and ranks[row] == ranks[best]]
+
+    prices = {row: row.price for row in (best, *ties) if row.price is not None}
+    # Where every model runs here for nothing, there is no price to speak of.
+    costs_money = any(row.setup.billed or row.usage.cost_per_1000 is not None for row in ranks)
+    cheapest = min(prices, key=prices.__getitem__) if prices and costs_money else None
+    zero_shot = (against[row] for row in gaps if not row.setup.trained)
     return Verdict(
         best=best,
-        ties=tuple(leaders[1:]),
-        cheapest=min(prices, key=prices.__getitem__) if prices and billed else None,
-        all_priced=len(prices) == len(leaders),
+        ties=tuple(ties),
+        same_rank_but_behind=tuple(against[row] for row in behind),
+        cheapest=cheapest,
+        shortfall=_shortfall(against[cheapest]) if cheapest in against else None,
+        all_priced=len(prices) == 1 + len(ties),
         any_right=any(row.headline for row in ranks),
-        above_constant=score > (board.constant.headline or 0),
+        constant=Comparison.of(best, board.constant),
         beats_constant=board.beats_constant.get(best, False),
         any_beats_constant=any(board.beats_constant.get(row) for row in ranks),
         low_coverage=coverage is not None and coverage < _LOW_COVERAGE,
         best_zero_shot=next(zero_shot, None) if best.setup.trained else None,
-        unranked_above=tuple(r for r in board.rows if r.unranked and (r.headline or 0) > score),
+        unranked_ahead=tuple(filter(_is_unranked_and_ahead, against.values())),
     )
+
+
+def _is_unranked_and_ahead(pair: Comparison) -> bool:
+    """A trial on a few samples is often ahead by luck, so its lead counts only if it is clear."""
+    if not pair.b.unranked or pair.lead >= 0 or pair.headline is None:
+        return False
+    return pair.headline.clear or not pair.b.partial
+
+
+def _shortfall(pair: Comparison) -> Shortfall:
+    gap = pair.headline
+    assert gap is not None
+    if gap.interval != (0, 0):
+        return Shortfall(gap.difference, gap.interval)
+    # Two results that never differed here may still do so on other photos.
+    reach = wilson(0, pair.a.only(pair.shared).groups)[1]
+    return Shortfall(0, (-reach, reach))

@@ -8,16 +8,18 @@ from typing import Any
 
 from dialmark.reporting.page.embedding import block, data_url, pack
 from dialmark.reporting.page.samples import Case, Selection, clipped
+from dialmark.store.previews import previews, thumbnails
 from dialmark.text import and_list, redact
 
 BUNDLE = 20  # samples whose replies are compressed together; data.js has the same number
 SMALLER_SIDE = 176
-_JPEG = b"\xff\xd8\xff"
 
 
 def attachments(shown: Selection, room: int, photos: bool) -> list[bytes]:
     """Return blocks for as many of the samples as fit, and one that says what was left out."""
-    found = enumerate(map(_thumbnail, shown.cases) if photos else ())
+    large = _while_they_fit(_previews(shown.cases), room // 2) if photos else []
+    room -= sum(map(len, large))
+    found = enumerate(thumbnails([case.source for case in shown.cases]) if photos else ())
     jpegs = {number: jpeg for number, jpeg in found if jpeg}
     pictures = [_photo(number, jpeg) for number, jpeg in jpegs.items()]
     needed = sum(map(len, pictures))
@@ -33,16 +35,16 @@ def attachments(shown: Selection, room: int, photos: bool) -> list[bytes]:
         said.append("The photos were left out on request.")
     elif missing := len(shown.cases) - len(jpegs):
         said.append(f"No thumbnail was found for {missing:,} of the samples.")
-    return [*bundles, *pictures, block("omissions", " ".join(said).encode())]
+    return [*bundles, *pictures, *large, block("omissions", " ".join(said).encode())]
 
 
-def _left_out(shown: Selection, replied: int, pictured: int, thumbnails: int) -> Iterator[str]:
+def _left_out(shown: Selection, replied: int, pictured: int, photos: int) -> Iterator[str]:
     cuts = []
     if len(shown.cases) < shown.total:
         cuts.append(f"only the {len(shown.cases):,} most telling of the {shown.total:,} samples")
     if replied < len(shown.cases):
         cuts.append(f"replies for the {replied:,} most telling samples only")
-    if pictured < thumbnails:
+    if pictured < photos:
         cuts.append(f"photos for the {pictured:,} most telling samples only")
     if cuts:
         yield f"To stay small, this page has {and_list(cuts)}."
@@ -96,16 +98,11 @@ def _three_digits(amount: float | None) -> float | None:
     return amount and float(f"{amount:.3g}")
 
 
-def _thumbnail(case: Case) -> bytes | None:
-    """Return the first thumbnail that still exists. Merged folders each bring their own."""
-    for row, judged in case.answers:
-        try:
-            jpeg = row.result.thumbnails[judged.sample.id].read_bytes()
-        except (KeyError, OSError):
-            continue
-        if jpeg.startswith(_JPEG):
-            return jpeg
-    return None
+def _previews(cases: Sequence[Case]) -> Iterator[bytes]:
+    numbers = [number for number, case in enumerate(cases) if case.needs_a_look]
+    for number, jpeg in zip(numbers, previews([cases[n].source for n in numbers]), strict=False):
+        if jpeg:
+            yield block(f"preview-{number}", data_url("image/jpeg", jpeg).encode())
 
 
 def _fit_photos(photos: dict[int, bytes], room: int) -> list[bytes]:

@@ -1,14 +1,15 @@
 """Puts the parts of the page together."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from dialmark.reporting.answer import word_verdict
 from dialmark.reporting.page import embedding, figures, samples
-from dialmark.reporting.page.answer import card
 from dialmark.reporting.page.attachments import attachments
-from dialmark.reporting.page.leaderboard import board_context, board_title
+from dialmark.reporting.page.leaderboard import board_context, board_id, tab_title
 from dialmark.reporting.page.provenance import provenance
 from dialmark.scoring.names import public_name, public_prompt
 from dialmark.scoring.scores import Scores
@@ -19,14 +20,16 @@ MOST_BYTES = 24_000_000
 
 
 def write_page(scores: Scores, path: str | Path, photos: bool = True) -> None:
-    """Write the leaderboard page. `photos=False` leaves the thumbnails out."""
+    """Write the leaderboard page. `photos=False` leaves the photos out."""
     shown = samples.choose(scores.boards)
     data = {
         **figures.vocabulary(),
         "results": figures.results(scores),
         "boards": [
-            {"id": str(number), **figures.board_data(board), **samples.board_data(board, shown)}
-            for number, board in enumerate(scores.boards)
+            {"id": board_id(board), "title": tab_title(scores, board)}
+            | figures.board_data(board)
+            | samples.board_data(board, shown)
+            for board in scores.boards
         ],
     }
     parts = [
@@ -49,10 +52,10 @@ def _html(scores: Scores) -> str:
     return templates.get_template("page.html").render(
         title=_title(scores),
         subtitle=_subtitle(scores),
-        cards=[card(board, board_title(scores, board)) for board in scores.boards],
+        verdicts=[word_verdict(board, attrgetter("public_label")) for board in scores.boards],
         filters=list(_filters(scores)),
         several=len(scores.entries) > 1,
-        boards=[board_context(scores, board, n) for n, board in enumerate(scores.boards)],
+        boards=[board_context(scores, board) for board in scores.boards],
         provenance=provenance(scores),
         styles=embedding.styles(),
         modules=embedding.modules(),

@@ -1,12 +1,12 @@
 """The numbers behind the charts, in the shape that the scripts draw from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 from dialmark.reporting.glossary import CAUSES, STATUSES, describe, p_value
-from dialmark.scoring.columns import MISSING, column_values
+from dialmark.scoring.columns import MISSING
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.judge import Judged
 from dialmark.scoring.leaderboard import Leaderboard
@@ -16,6 +16,7 @@ from dialmark.scoring.scores import Scores
 from dialmark.scoring.tally import Tally
 
 Point = tuple[str, float, int]  # what some samples share, their score, and their number
+Key = TypeVar("Key")
 
 MOST_CATEGORIES = 40  # along one side of a heat map
 SEVERITY = "severity"  # the label column that `bench data augment` writes
@@ -28,6 +29,11 @@ def outcome(judged: Judged) -> str:
     if judged.status != "ok":
         return judged.status
     return "right" if judged.correct else "wrong"
+
+
+def failed(judged: Judged) -> bool:
+    """Return whether it is wrong or invalid. Without a reply, the model hasn't failed."""
+    return not judged.correct and judged.status != "error"
 
 
 def vocabulary() -> dict[str, Any]:
@@ -63,8 +69,9 @@ def results(scores: Scores) -> list[dict[str, Any]]:
 
 
 def board_data(board: Leaderboard) -> dict[str, Any]:
+    roster = board.constant.roster
     labelled = [judged.sample for judged in board.constant.judged]
-    conditions = Counter(name for s in labelled for name in column_values(s, "condition"))
+    conditions = Counter(name for s in labelled for name in roster.values(s, "condition"))
     states = Counter(s.state.casefold() for s in labelled if s.state is not None)
     states.update({j.state.casefold(): 0 for row in board.rows for j in row.judged if j.state})
     cut = [
@@ -89,23 +96,39 @@ def _row_data(
     return {
         "result": row.number,
         "ranked": row in board.ranks,
+        "comparable": row.comparable,
+        "partial": row.partial,
+        "leaves_errors_out": not row.scored.all(),
         "score": row.headline,
         "interval": row.interval,
-        "cost": row.usage.cost_per_1000,
+        "cost": row.price,
+        "priced": row.usage.cost_per_1000 is not None,
         "latency": row.usage.latency_p50,
-        "attempts": len(row.judged),
-        "outcomes": Counter(map(outcome, row.judged)),
-        "causes": row.causes,
+        "samples": len({judged.sample.id for judged in row.judged}),
+        "outcomes": _count_samples(row.judged, outcome),
+        "failures": _count_samples(row.judged, failed)[True],
+        "causes": _count_samples((j for j in row.judged if j.cause), lambda j: j.cause),
         "tolerance": list(row.tolerance_curve.items()),
         "conditions": [p for p in _points(row.breakdown("condition")) if p[0] in conditions],
+        "best_on_its_samples": [] if row.comparable else _best_by_condition(board, row),
         "severities": _severities(row, conditions),
         "confidence": [(*_BANDS[band], score, n) for band, score, n in _points(row.by_confidence)],
         "confusion": _confusion(row, states),
     }
 
 
+def _count_samples(judged: Iterable[Judged], key: Callable[[Judged], Key]) -> Counter[Key]:
+    """Count a sample once however often it was repeated, as the list behind a cell does."""
+    return Counter(found for found, _ in dict.fromkeys((key(j), j.sample.id) for j in judged))
+
+
 def _points(parts: Mapping[str, Tally]) -> list[Point]:
-    return [(value, p.headline, p.n) for value, p in parts.items() if p.headline is not None]
+    return [(v, p.headline, p.sample_count) for v, p in parts.items() if p.headline is not None]
+
+
+def _best_by_condition(board: Leaderboard, row: Row) -> list[Point]:
+    """Return the best result's scores on the samples of a row that lacks many of them."""
+    return _points(board.beside(row)[board.best].breakdown("condition")) if board.best else []
 
 
 def _severities(row: Row, conditions: Collection[str]) -> list[tuple[str, list[Point]]]:
@@ -127,12 +150,18 @@ def _confusion(row: Row, states: Collection[str]) -> dict[str, Any] | None:
     if (matrix := row.confusion) is None:
         return None
     kept = {*states, INVALID}
-    labels = [n for n, label in enumerate(matrix.labels) if label.casefold() in kept]
-    answers = [n for n, answer in enumerate(matrix.answers) if answer.casefold() in kept]
+    labels, answers = (
+        [name for name in names if name.casefold() in kept]
+        for names in (matrix.labels, matrix.answers)
+    )
+    counts = _count_samples(
+        (judged for judged in row.judged if judged.status != "error"),
+        lambda j: ((j.sample.state or "").casefold(), (j.state or INVALID).casefold()),
+    )
     return {
-        "labels": [matrix.labels[n] for n in labels],
-        "answers": [None if matrix.answers[n] == INVALID else matrix.answers[n] for n in answers],
-        "counts": [[matrix.counts[label][answer] for answer in answers] for label in labels],
+        "labels": labels,
+        "answers": [None if answer == INVALID else answer for answer in answers],
+        "counts": [[counts[y.casefold(), x.casefold()] for x in answers] for y in labels],
     }
 
 
@@ -141,11 +170,12 @@ def _prompt_pairs(board: Leaderboard) -> Iterator[dict[str, Any]]:
     rows = {(row.setup.model, row.variant, row.setup.prompt): row for row in board.rows}
     for (model, variant, prompt), htp in rows.items():
         cot = rows.get((model, variant, "cot"))
-        if prompt == "htp" and cot and (gap := Comparison.of(htp, cot).headline):
+        if prompt == "htp" and cot and (gap := (pair := Comparison.of(htp, cot)).headline):
             yield {
                 "name": htp.public_model + htp.public_variant.removeprefix("htp"),
                 "htp": htp.number,
                 "cot": cot.number,
+                "shared": pair.n,
                 "scores": (gap.a, gap.b),
                 "difference": gap.difference,
                 "interval": gap.interval,

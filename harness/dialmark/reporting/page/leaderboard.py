@@ -16,7 +16,12 @@ from dialmark.reporting.glossary import (
     dollars,
     seconds,
 )
-from dialmark.reporting.notes import leaderboard_notes
+from dialmark.reporting.notes import (
+    leaderboard_notes,
+    mixed_versions,
+    unconfirmed_cost,
+    why_not_asked,
+)
 from dialmark.reporting.page.embedding import data_url
 from dialmark.reporting.table import Cell, Column, Table, leaderboard
 from dialmark.scoring import names, records
@@ -48,23 +53,29 @@ class Tag:
     tone: str = ""
 
 
-def board_title(scores: Scores, board: Leaderboard) -> str:
+def board_id(board: Leaderboard) -> str:
+    """Return what links call a leaderboard, which stays the same when others come and go."""
+    return f"{names.public_name(board.dataset.name)}/{NOUNS[board.kind]}"
+
+
+def tab_title(scores: Scores, board: Leaderboard) -> str:
     """Return the kind of instrument, after the dataset's name if there are several."""
     kind = NOUNS[board.kind].capitalize()
     several = len({row.dataset for row in scores.entries}) > 1
     return f"{names.public_name(board.dataset.name)} · {kind}" if several else kind
 
 
-def board_context(scores: Scores, board: Leaderboard, number: int) -> dict[str, Any]:
-    """Return what leaderboard.html needs for the page's leaderboard of that number."""
+def board_context(scores: Scores, board: Leaderboard) -> dict[str, Any]:
+    """Return what leaderboard.html needs for one leaderboard."""
     rows = (*board.rows, *board.not_applicable, *board.references)
     notes = leaderboard_notes(board, attrgetter("public_label"))
+    notes += [f"{row.public_label} {lost}" for row in board.rows if (lost := unconfirmed_cost(row))]
     return {
-        "id": number,
-        "title": board_title(scores, board),
-        "size": plural(len(board.constant.judged), "sample"),
+        "id": board_id(board),
+        "title": tab_title(scores, board),
+        "size": plural(board.size, "sample"),
         "headline": describe(board.rules)[board.ranked_by],
-        "tables": dict(_tables(board, number)),
+        "tables": dict(_tables(board)),
         "styles": {row: _style(board, row) for row in rows},
         "tags": {row: list(_tags(board, row)) for row in rows},
         "notes": list(map(names.public_name, notes)),  # a note may quote the ids of samples
@@ -73,7 +84,7 @@ def board_context(scores: Scores, board: Leaderboard, number: int) -> dict[str, 
     }
 
 
-def _tables(board: Leaderboard, number: int) -> Iterator[tuple[str, Table]]:
+def _tables(board: Leaderboard) -> Iterator[tuple[str, Table]]:
     """Yield a table for each set of columns, with the key of the set."""
     metrics, seen = describe(board.rules), set()
     for name, column_set in COLUMN_SETS.items():
@@ -82,13 +93,13 @@ def _tables(board: Leaderboard, number: int) -> Iterator[tuple[str, Table]]:
             continue
         seen.add(keys)
         table = leaderboard(board, [metrics[key] for key in keys])
-        table = _for_the_page(replace(table, title=column_set.title), metrics, number)
+        table = _for_the_page(replace(table, title=column_set.title), metrics, board)
         if name == "default":
             table = table.with_column(_COST, _cost_cell).with_column(_LATENCY, _latency_cell)
         yield name, table
 
 
-def _for_the_page(table: Table, metrics: dict[str, Metric], number: int) -> Table:
+def _for_the_page(table: Table, metrics: dict[str, Metric], board: Leaderboard) -> Table:
     """Give the cells their tips and links, in one section since the page sorts the lines."""
 
     def cells(row: Row, line: tuple[Cell, ...]) -> Iterator[Cell]:
@@ -100,10 +111,12 @@ def _for_the_page(table: Table, metrics: dict[str, Metric], number: int) -> Tabl
             elif column.key in metrics:
                 status = _STATUS_BEHIND.get(column.key)
                 view = {"status": status} if status else {"order": "largest"}
+                if not row.scored.all():
+                    view.setdefault("status", "replied")
                 tip = _metric_tip(row, metrics[column.key])
-                yield replace(cell, tip=tip, link=_samples_link(number, row, view))
+                yield replace(cell, tip=tip, link=_samples_link(board, row, view))
             else:
-                yield replace(cell, link=_samples_link(number, row, {}))
+                yield replace(cell, link=_samples_link(board, row, {}))
 
     rank, result, headline, *others = (c for c in table.columns if c.key not in _IN_THE_HEADLINE)
     meaning = f"{headline.meaning} It decides the rank; the whisker is its 95% interval."
@@ -112,16 +125,18 @@ def _for_the_page(table: Table, metrics: dict[str, Metric], number: int) -> Tabl
     return replace(table, columns=columns, sections=(lines,))
 
 
-def _samples_link(number: int, row: Row, view: dict[str, str]) -> str | None:
+def _samples_link(board: Leaderboard, row: Row, view: dict[str, str]) -> str | None:
     if row.role != "model":
         return None
-    return f"#samples?{urlencode({'board': number, 'result': row.public_label, **view})}"
+    return f"#samples?{urlencode({'board': board_id(board), 'result': row.public_label, **view})}"
 
 
 def _metric_tip(row: Row, metric: Metric) -> str | None:
     if row.metrics[metric.key] is None:
         return None
-    tips = [f"{plural(row.n, 'sample')}."] if metric.key == row.roster.headline else []
+    repeats = f", {plural(row.n, 'answer')}" if row.n > row.sample_count else ""
+    size = f"{plural(row.sample_count, 'sample')}{repeats}."
+    tips = [size] if metric.key == row.roster.headline else []
     if interval := row.intervals.get(metric.key):
         tips.append(f"95% interval: {' to '.join(map(metric.format, interval))}.")
     if metric.valid_only and (coverage := row.metrics["coverage"]) is not None:
@@ -144,6 +159,7 @@ def _cost_cell(row: Row) -> Cell:
         return Cell()
     if usage.cost_per_1000 is not None:
         tip = f"{dollars(usage.cost)} for {plural(usage.readings, 'reading')}."
+        tip = f"It {lost}" if (lost := unconfirmed_cost(row)) else tip
         return Cell(dollars(usage.cost_per_1000), usage.cost_per_1000, tip=tip)
     if row.setup.billed:
         return Cell("unknown", tip="No price is known for this model.")
@@ -162,6 +178,8 @@ def _latency_cell(row: Row) -> Cell:
 
 def _style(board: Leaderboard, row: Row) -> str:
     """Return the CSS class of the row's line."""
+    if row in board.rows and not row.comparable:
+        return "unranked apart"
     if row not in board.ranks:
         return "unranked" if row.role == "model" else "reference"
     return "first" if board.ranks[row] == 1 and board.beats_constant.get(row) else ""
@@ -184,7 +202,12 @@ def _tags(board: Leaderboard, row: Row) -> Iterator[Tag]:
                 *row.bounds
             )
         yield Tag(f"incomplete: {plural(row.errors, 'error')}", meaning, "bad")
-    if row.unranked:
+    if row.partial:
+        asked = f"{row.due - row.not_asked:,} of {row.due:,}"
+        yield Tag(f"partial: {asked}", f"It has no rank. {why_not_asked(row)}", "bad")
+    if row.mixes_versions:
+        yield Tag("mixed versions", mixed_versions(row), "bad")
+    if row.unranked and not row.partial:
         yield Tag("unranked", f"No rank: {row.unranked}.", "bad")
     if same := row.same_answer:
         yield Tag("one answer", f"{same.share:.0%} of its answers are {same.answer}.", "bad")
@@ -194,12 +217,12 @@ def _csv(board: Leaderboard) -> str:
     """Return the file that `--format csv` gives, with public names, as a data URL."""
     lines = []
     for row in (*board.rows, *board.references):
-        model, prompt = row.public_model, names.public_name(row.setup.prompt)
+        prompt = names.public_name(row.setup.prompt)
         public = {
-            "model": model,
+            "model": names.public_name(row.setup.model),
             "prompt": prompt,
             "dataset": names.public_name(row.dataset),
-            "label": names.label(model, prompt, redact(row.variant)),
+            "label": names.label(row.public_model, prompt, redact(row.variant)),
         }
         lines.append(records.table_record(board, row) | public)
     return data_url("text/csv", records_as_csv(lines).encode("utf-8-sig", "replace"))

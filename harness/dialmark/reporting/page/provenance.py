@@ -51,6 +51,7 @@ def _facts(row: Row) -> dict[str, str]:
     setup, usage, run = row.setup, row.usage, row.result.provenance
     tokens = usage.input_tokens is not None and usage.output_tokens is not None
     facts: dict[str, Any] = {
+        "Model": setup.model != row.short_model and setup.model,
         "Backend": setup.backend,
         "Model id": setup.model_id,
         "Revision": setup.revision,

@@ -7,13 +7,14 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from dialmark.data.samples import Sample
-from dialmark.reporting.page.figures import SEVERITY, outcome
-from dialmark.scoring.columns import column_values
+from dialmark.reporting.page.figures import SEVERITY, failed, outcome
 from dialmark.scoring.diagnosis import Recheck
 from dialmark.scoring.judge import Judged
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.names import public_name
 from dialmark.scoring.rows import Row
+from dialmark.store.files import digest
+from dialmark.store.results import Result
 from dialmark.text import and_list
 
 # Past these a browser no longer filters as fast as one types.
@@ -30,10 +31,23 @@ class Case:
 
     board: Leaderboard
     answers: Sequence[tuple[Row, Judged]]
+    doubted: bool = False  # whether its label is one to check again
 
     @property
     def sample(self) -> Sample:
         return self.answers[0][1].sample
+
+    @property
+    def source(self) -> tuple[Result, Sample]:
+        """Where to find its photo. The results on one dataset share their photos."""
+        return self.answers[0][0].result, self.sample
+
+    @property
+    def needs_a_look(self) -> bool:
+        """Whether its label is in doubt or the best result fails on it."""
+        best = self.board.best or self.board.rows[0]
+        failures = (row is best and failed(judged) for row, judged in self.answers)
+        return self.doubted or any(failures)
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,7 @@ def _most_telling_first(board: Leaderboard) -> list[Case]:
     for row in board.rows:
         for judged in row.judged:
             answers[judged.sample.id].append((row, judged))
-    doubted = [Case(board, answers.pop(doubt.sample.id)) for doubt in board.recheck]
+    doubted = [Case(board, answers.pop(doubt.sample.id), True) for doubt in board.recheck]
     kinds = defaultdict(list)
     for attempts in answers.values():
         best = attempts[0][1]
@@ -86,20 +100,21 @@ def board_data(board: Leaderboard, shown: Selection) -> dict[str, Any]:
         "samples": [
             {
                 "number": number,
-                **_label(case.sample, number),
+                **_label(case.sample, board),
                 "recheck": doubts.get(case.sample.id),
                 "answers": [_answer(row.number, j) for row, j in case.answers],
             }
             for number, case in cases
         ],
-        "partial": len(shown.cases) < shown.total,
+        "incomplete": len(shown.cases) < shown.total,
     }
 
 
-def _label(sample: Sample, number: int) -> dict[str, Any]:
+def _label(sample: Sample, board: Leaderboard) -> dict[str, Any]:
     name = public_name(sample.id)
     return {
-        "id": name if name == sample.id else f"{name} ({number})",  # cut paths may look alike
+        # Cut paths may look alike, and a link must mean the same sample on the next page too.
+        "id": name if name == sample.id else f"{name} ({digest(sample.id)[:6]})",
         "value": sample.value,
         "unit": sample.unit,
         "range": None if not sample.span else (sample.range_min, sample.range_max),
@@ -107,7 +122,7 @@ def _label(sample: Sample, number: int) -> dict[str, Any]:
         "state": sample.state,
         "states": [names[0] for names in sample.states],
         "type": sample.type,
-        "conditions": column_values(sample, "condition"),
+        "conditions": board.constant.roster.values(sample, "condition"),
         "severity": sample.extra.get(SEVERITY) or None,
         "question": sample.question and clipped(sample.question),
     }
@@ -115,7 +130,7 @@ def _label(sample: Sample, number: int) -> dict[str, Any]:
 
 def _answer(result: int, judged: Judged) -> tuple[Any, ...]:
     """Return the fields in the order of data.js. An array is a third of an object's size."""
-    error = None if judged.span_error is None else round(abs(judged.span_error), 5)
+    error = None if judged.span_error is None else round(judged.span_error, 7)
     value, unit = judged.answer.value, judged.answer.unit
     written = None if value in (None, judged.value) else f"{value:g} {unit or ''}"[:40].strip()
     return (

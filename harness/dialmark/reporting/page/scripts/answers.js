@@ -5,8 +5,7 @@ import { causes, outcomes, photoOf } from "data";
 import { el } from "dom";
 import { percent, reading, spaced, swatch } from "format";
 
-export function photo(sample) {
-  const source = photoOf(sample);
+export function photo(sample, source = photoOf(sample)) {
   return source && el("img", { src: source, alt: `Photo of sample ${sample.id}` });
 }
 

@@ -8,6 +8,10 @@ import { fragment, view } from "view";
 export const samplesLink = (board, row, filters) =>
   fragment("samples", { board: board.id, result: row.label, ...filters });
 
+/** A link to the samples that a score counts, which are not those without a reply. */
+export const scoredLink = (board, row, filters) =>
+  samplesLink(board, row, { status: row.leaves_errors_out ? "replied" : null, ...filters });
+
 /** One line per row, the best drawn last so that it lies on top. */
 function lines(rows, pointsOf, markerSize = (point) => point.size ?? 7) {
   return rows.toReversed().map((row) => {
@@ -38,11 +42,11 @@ export function tolerance(figure, board, rows) {
         x,
         y,
         hover: [row.label, `${percent(y)} within ${percent(x, 2)} of the span`],
-        link: samplesLink(board, row, { order: "largest" }),
+        link: scoredLink(board, row, { order: "largest" }),
       })),
     ({ x }) => (Math.round(x * 1e4) % 200 === 100 ? 7 : 0), // a marker at 1%, 3%, ...
   );
-  const constant = board.constant_tolerance.map(([x, y]) => ({ x, y }));
+  const constant = curves[0].comparable ? board.constant_tolerance.map(([x, y]) => ({ x, y })) : [];
   traces.unshift(trace(constant, { mode: "lines", line: DASHED }));
   const layout = {
     xaxis: axis("Tolerance, as a share of the scale's span", {
@@ -71,7 +75,7 @@ export function severity(figure, board, rows) {
       x: asText(level),
       y,
       hover: [row.label, `${percent(y)} of ${count(n, "sample")} at severity ${level}`],
-      link: samplesLink(board, row, {
+      link: scoredLink(board, row, {
         condition: level === "0" ? null : condition,
         severity: level,
       }),
@@ -91,7 +95,7 @@ export function confidence(figure, board, rows) {
   const traces = lines(curves, (row) =>
     row.confidence.map(([low, high, y, n]) => ({
       x: (low + high) / 2,
-      size: 4 + 12 * Math.sqrt(n / row.attempts),
+      size: 4 + 12 * Math.sqrt(n / row.samples),
       y,
       hover: [
         row.label,
@@ -108,12 +112,9 @@ export function confidence(figure, board, rows) {
   plot(figure, [diagonal(), ...traces], layout, legend(curves, "as sure as it is right"));
 }
 
-const diagonal = () =>
+const diagonal = (low = 0, high = 1) =>
   trace(
-    [
-      { x: 0, y: 0 },
-      { x: 1, y: 1 },
-    ],
+    [low, high].map((x) => ({ x, y: x })),
     { mode: "lines", line: DASHED },
   );
 
@@ -133,13 +134,24 @@ export function position(value, [low, high], margin) {
   return Math.min(1 + margin, Math.max(-margin, (value - low) / (high - low)));
 }
 
+/** The ends of an axis that holds all of these labels, whatever was read. */
+function labelEnds(samples) {
+  const labels = samples.map((sample) => sample.value);
+  const [low, high] = [Math.min(...labels), Math.max(...labels)];
+  const margin = low < high ? 0 : Math.abs(low) || 1;
+  return [low - margin, high + margin];
+}
+
 export function predicted(figure, board, rows) {
-  if (board.kind !== "continuous") return false;
+  const labelled = board.samples.filter((sample) => sample.value !== null);
+  if (board.kind !== "continuous" || !labelled.length) return false;
   const row = focused(figure, rows);
-  const scaled = board.samples.some((sample) => sample.range);
-  const place = (value, sample) => (scaled ? position(value, sample.range, 0.1) : value);
-  const points = board.samples
-    .filter((sample) => sample.value !== null && (sample.range || !scaled))
+  const ranged = labelled.filter((sample) => sample.range);
+  const scaled = ranged.length > labelled.length / 2;
+  const [low, high] = scaled ? [0, 1] : labelEnds(labelled);
+  const at = (share) => low + share * (high - low);
+  const place = (value, sample) => at(position(value, scaled ? sample.range : [low, high], 0.1));
+  const points = (scaled ? ranged : labelled)
     .flatMap((sample) =>
       sample.answers
         .filter((answer) => answer.result === row.result && answer.value !== null)
@@ -152,7 +164,7 @@ export function predicted(figure, board, rows) {
             `Label ${reading(sample.value, sample.unit)}`,
             `Read ${reading(value, sample.unit)}`,
           ],
-          link: fragment("samples", { sample: sample.id }),
+          link: fragment("samples", { board: board.id, sample: sample.id }),
         })),
     );
   const kinds = [
@@ -173,13 +185,17 @@ export function predicted(figure, board, rows) {
         xaxis: axis("Label, as a position on the scale", { ...SHARE, range: [-0.04, 1.04] }),
         yaxis: axis("Reading", { ...SHARE, dtick: 0.2, range: [-0.13, 1.13] }),
       }
-    : { xaxis: axis("Label"), yaxis: axis("Reading") };
+    : {
+        xaxis: axis("Label", { range: [at(-0.04), at(1.04)] }),
+        yaxis: axis("Reading", { range: [at(-0.13), at(1.13)] }),
+      };
   const key = kinds.toReversed().map((kind) => el("li", {}, swatch(kind), kind.label));
   const total = el(
     "li",
     {},
     count(points.length, "reading"),
-    board.partial && ", from the samples on this page only",
+    scaled && ranged.length < labelled.length && ", of the samples with a range",
+    board.incomplete && ", from the samples on this page only",
   );
-  plot(figure, scaled ? [diagonal(), ...traces] : traces, layout, [key, total]);
+  plot(figure, [diagonal(low, high), ...traces], layout, [key, total]);
 }

@@ -15,6 +15,7 @@ export const { results, boards, outcomes, causes } = await unpack("data");
 for (const board of boards) {
   for (const row of board.rows) {
     row.conditions = new Map(row.conditions.map(([name, score, n]) => [name, { score, n }]));
+    row.bestOnItsSamples = new Map(row.best_on_its_samples);
     row.severities = new Map(row.severities);
   }
   for (const sample of board.samples) {
@@ -39,16 +40,33 @@ export const currentBoard = () => boards.find((board) => board.id === view.board
 
 export const RESULT_FILTERS = ["model", "prompt", "where", "training"];
 
-/** Whether the filters above the tables let a result through. */
-export function isShown({ model, prompt, hosted, trained, constant }) {
-  if (constant) return true; // every score needs it beside it
-  const terms = (view.model ?? "")
+/** A name without its punctuation, since a table has "m htp" where a list has "m/htp". */
+const plain = (name) =>
+  name
     .toLowerCase()
-    .split(",")
-    .map((term) => term.trim())
-    .filter(Boolean);
+    .replace(/[\s/:@,+[\]]+/g, " ")
+    .trim();
+
+/** The names in the model filter. A comma parts two names, unless it stands inside one. */
+function typedNames() {
+  const names = [];
+  for (const part of (view.model ?? "").split(",").map(plain).filter(Boolean)) {
+    const isIn = (field) => results.some((result) => plain(result[field]).includes(part));
+    if (names.length && isIn("variant") && !isIn("model")) names.push(`${names.pop()} ${part}`);
+    else names.push(part);
+  }
+  // A whole name ends at a word's end, so that max_side=128 doesn't find max_side=1280.
+  return names.map((name) =>
+    results.some(({ label }) => plain(label) === name) ? `${name} ` : name,
+  );
+}
+
+/** Whether the filters above the tables let a result through. */
+export function isShown({ label, prompt, hosted, trained, constant }) {
+  if (constant) return true; // every score needs it beside it
+  const names = typedNames();
   return (
-    (!terms.length || terms.some((term) => model.toLowerCase().includes(term))) &&
+    (!names.length || names.some((name) => `${plain(label)} `.includes(name))) &&
     (!view.prompt || view.prompt === prompt) &&
     (!view.where || (view.where === "hosted") === hosted) &&
     (!view.training || (view.training === "trained") === trained)
@@ -68,6 +86,9 @@ export function shownRows(board) {
     }));
 }
 
+/** The rows that one chart may compare. One that lacks many samples is drawn only on its own. */
+export const sideBySide = (rows) => (rows.length > 1 ? rows.filter((row) => row.comparable) : rows);
+
 const competitors = [
   ...new Set(boards.flatMap((board) => board.rows.map((row) => row.result))),
 ];
@@ -86,6 +107,7 @@ const LOOKS = [
 export const PLAIN = { colour: "#8f97a1", symbol: "circle", plain: true };
 
 export const photoOf = (sample) => one(`#photo-${sample.number}`)?.textContent;
+export const previewOf = (sample) => one(`#preview-${sample.number}`)?.textContent;
 
 const BUNDLE = 20; // as in attachments.py
 

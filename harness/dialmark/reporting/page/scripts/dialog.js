@@ -1,11 +1,11 @@
 // One sample in full: every answer, and the prompts and replies behind it.
 
 import { answerText, causeTag, conditionsText, labelText, outcomeTag, photo, scale } from "answers";
-import { currentBoard, repliesOf, results, shownRows } from "data";
+import { boards, currentBoard, previewOf, repliesOf, results, shownRows } from "data";
 import { el, fill, one } from "dom";
 import { dollars, percent, reading, resultName, seconds, swatch } from "format";
 import { selectSamples } from "selection";
-import { update, view, watch } from "view";
+import { SAMPLE_FILTERS, cleared, update, view, watch } from "view";
 
 function facts(sample) {
   const { range, unit, type, question, recheck } = sample;
@@ -57,10 +57,10 @@ function answerDetails(sample, answer, attempt, rows) {
   const repeat =
     results[answer.result].repeats > 1 &&
     el("span", { class: "note" }, `repeat ${answer.repeat + 1}`);
+  const off = Math.abs(answer.error);
   const notes = [
     answer.written !== null && `written as ${answer.written}`,
-    answer.error !== null &&
-      `${answer.error > 10 ? "over 1,000%" : percent(answer.error)} of the span off`,
+    answer.error !== null && `${off > 10 ? "over 1,000%" : percent(off)} of the span off`,
     answer.confidence !== null && `stated confidence ${percent(answer.confidence, 0)}`,
   ].filter(Boolean);
   return el(
@@ -86,11 +86,33 @@ function answerDetails(sample, answer, attempt, rows) {
   );
 }
 
+/** The large photo if the page has one, which a click enlarges to its full size. */
+function picture(sample) {
+  const source = previewOf(sample);
+  if (!source) return photo(sample);
+  const zoom = el("button", { class: "preview", "aria-pressed": "false" }, photo(sample, source));
+  zoom.onclick = ({ offsetX, offsetY, target }) => {
+    const [x, y] = [offsetX / target.clientWidth, offsetY / target.clientHeight];
+    zoom.setAttribute("aria-pressed", zoom.getAttribute("aria-pressed") === "false");
+    const frame = zoom.parentElement;
+    frame.scrollTo(
+      x * frame.scrollWidth - frame.clientWidth / 2,
+      y * frame.scrollHeight - frame.clientHeight / 2,
+    );
+  };
+  return el("div", { class: "zoom" }, zoom);
+}
+
 async function drawDialog() {
   const dialog = one("#sample");
-  const board = currentBoard();
-  const sample = board.samples.find(({ id }) => id === view.sample);
-  if (!sample) return dialog.close();
+  const isWanted = ({ id }) => id === view.sample;
+  const board = [currentBoard(), ...boards].find(({ samples }) => samples.some(isWanted));
+  const missing = one("#no-such-sample");
+  missing.hidden = Boolean(board || !view.sample);
+  missing.textContent = `This page has no sample called “${view.sample}”.`;
+  if (!board) return dialog.close();
+  if (board !== currentBoard()) return update({ ...cleared(SAMPLE_FILTERS), board: board.id });
+  const sample = board.samples.find(isWanted);
   const attempts = await repliesOf(sample);
   if (sample.id !== view.sample) return; // the user has moved on meanwhile
 
@@ -103,7 +125,7 @@ async function drawDialog() {
   const about = el("div", { class: "stack" }, facts(sample), scale(sample, answers, rows));
   const hint = el("p", { class: "note hint" }, "Open an answer for its prompts and replies.");
   one("h3", dialog).textContent = sample.id;
-  const overview = el("div", { class: "overview" }, photo(sample), about);
+  const overview = el("div", { class: "overview" }, picture(sample), about);
   fill(one(".body", dialog), overview, hint, details);
 
   const ids = selectSamples(board, shown).map((match) => match.sample.id);
@@ -121,10 +143,17 @@ async function drawDialog() {
 export function bindDialog() {
   const dialog = one("#sample");
   one("#close").onclick = () => dialog.close();
-  dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close()); // the backdrop
+  // A drag that selects text can end in a click on the dialog itself, as the backdrop's does.
+  let onBackdrop = false;
+  dialog.onpointerdown = ({ target }) => {
+    onBackdrop = target === dialog;
+  };
+  dialog.onclick = ({ target }) => {
+    if (onBackdrop && target === dialog) dialog.close();
+  };
   dialog.onclose = () => view.sample && !dialog.open && update({ sample: null });
-  document.addEventListener("keydown", ({ key, altKey, metaKey }) => {
-    if (!dialog.open || altKey || metaKey) return;
+  document.addEventListener("keydown", ({ key, altKey, metaKey, shiftKey }) => {
+    if (!dialog.open || altKey || metaKey || shiftKey) return;
     if (key === "ArrowLeft") one("#previous").click();
     if (key === "ArrowRight") one("#next").click();
   });

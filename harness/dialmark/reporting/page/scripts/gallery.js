@@ -1,29 +1,44 @@
 // The samples section: its filters, and a page of cards.
 
 import { answerText, causeTag, conditionsText, labelText, outcomeTag, photo, scale } from "answers";
-import { RESULT_FILTERS, causes, currentBoard, outcomes, shownRows } from "data";
+import { RESULT_FILTERS, boards, causes, currentBoard, outcomes, shownRows } from "data";
 import { el, fill, one, setOptions } from "dom";
 import { count, spaced, swatch } from "format";
 import { legend } from "plot";
-import { selectSamples } from "selection";
+import { saysSomething, selectSamples } from "selection";
 import { SAMPLE_FILTERS, cleared, fragment, showSection, update, view, watch } from "view";
 
 const PAGE_SIZE = 24;
 // Filters that only a click on a figure sets.
 const UNLISTED = ["severity", "label", "answer", "confidence"];
 
+const doubtsIn = (board) => board.samples.filter((sample) => sample.recheck !== null).length;
+
+/** The doubtful labels of every tab, so that none waits unseen behind another. */
+function drawDoubts() {
+  const total = boards.reduce((sum, board) => sum + doubtsIn(board), 0);
+  const links = boards.filter(doubtsIn).map((board, place) => {
+    const href = fragment("samples", { board: board.id, recheck: "yes" });
+    return [place > 0 && ", ", el("a", { href }, `${doubtsIn(board)} in ${board.title}`)];
+  });
+  fill(one("#doubts"), total > 0 && [`${count(total, "label")} to check again: `, links, "."]);
+}
+
 function drawFilters(board, rows) {
   const offer = (key, any, options) => {
     const select = one(`#samples [data-view="${key}"]`);
-    setOptions(select, [["", any], ...options], view[key]);
-    select.hidden = !options.length;
+    // A filter that is set must be in sight, even if this table has nothing of the kind.
+    const stray = view[key] && !options.some(([value]) => value === view[key]);
+    const all = stray ? [...options, [view[key], `${view[key]} (none here)`]] : options;
+    setOptions(select, [["", any], ...all], view[key]);
+    select.hidden = !all.length;
   };
   const occurring = (terms, field) =>
     Object.entries(terms)
       .filter(([key]) => board.rows.some((row) => row[field][key]))
       .map(([key, term]) => [key, term.label]);
   const conditions = [...new Set(board.samples.flatMap((sample) => sample.conditions))].sort();
-  const doubted = board.samples.filter((sample) => sample.recheck !== null).length;
+  const doubted = doubtsIn(board);
 
   offer(
     "result",
@@ -31,8 +46,10 @@ function drawFilters(board, rows) {
     rows.map((row) => [row.label, row.label]),
   );
   offer("status", "Any status", [
+    ["failed", "any failure: wrong or invalid"],
     ...occurring(outcomes, "outcomes"),
     ["invalid", "any invalid reply"],
+    ["replied", "any reply"],
   ]);
   offer(
     "condition",
@@ -53,10 +70,9 @@ function drawFilters(board, rows) {
   one("#clear").hidden = !SAMPLE_FILTERS.some((key) => view[key]);
 }
 
-function card({ sample, answers: matched }, rows) {
+function card({ sample, answers: matched, opposed }, rows) {
   const answers = sample.answers.filter((answer) => rows.has(answer.result));
-  const picked = view.result || rows.size === 1 ? [matched[0]] : [];
-  picked.push(answers.find((answer) => rows.get(answer.result).label === view.versus));
+  const picked = view.result || opposed || rows.size === 1 ? [matched[0], opposed] : [];
   const verdicts = picked
     .filter(Boolean)
     .map((answer) =>
@@ -117,7 +133,12 @@ function drawGallery() {
     board.kind === "continuous" && el("li", {}, el("i", { class: "truth" }), "label"),
     legend(rows),
   );
-  one("#matches").textContent = count(matches.length, "sample");
+  const oneSided = matches.filter(
+    ({ answers, opposed }) => opposed && saysSomething(answers[0]) !== saysSomething(opposed),
+  ).length;
+  one("#matches").textContent =
+    count(matches.length, "sample") +
+    (oneSided ? `: ${matches.length - oneSided} answered differently, ${oneSided} by one only` : "");
 
   one("#pager").hidden = pages === 1;
   one("#pager span").textContent = `Page ${page} of ${pages}`;
@@ -135,6 +156,7 @@ function drawGallery() {
 
 export function bindGallery() {
   one("#left-out").textContent = one("#omissions").textContent;
+  drawDoubts();
   one("#clear").onclick = () => update(cleared([...SAMPLE_FILTERS, "page"]));
   const keys = [...RESULT_FILTERS, ...SAMPLE_FILTERS, "board", "order", "page"];
   watch((key) => keys.includes(key), drawGallery);

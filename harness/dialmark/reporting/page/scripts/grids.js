@@ -1,10 +1,10 @@
 // The figures that are tables, so that each cell is a link which the keyboard reaches.
 // Each returns false when it has nothing to show.
 
-import { focused, samplesLink } from "charts";
+import { focused, samplesLink, scoredLink } from "charts";
 import { causes, outcomes } from "data";
 import { el, fill, one } from "dom";
-import { percent, points, resultName, spaced } from "format";
+import { count, percent, points, resultName, spaced } from "format";
 
 const header = (text, meaning) =>
   el(
@@ -29,30 +29,42 @@ const heatCell = (tone, heat, href, ...content) =>
 
 const blankCell = () => el("td", { class: "blank" }, "·");
 
+const rowName = (row) => [
+  resultName(row.result),
+  !row.comparable && [" ", el("span", { class: "tag bad" }, row.partial ? "partial" : "incomplete")],
+];
+
 export function conditions(figure, board, rows) {
   const names = [...new Set(rows.flatMap((row) => [...row.conditions.keys()]))];
   if (names.length < 2) return false;
   names.sort((a, b) => (b === "normal") - (a === "normal")); // the others are read against it
-  const scores = rows.flatMap((row) =>
-    [...row.conditions.values()].map(({ score }) => score),
-  );
+  const scores = rows
+    .filter((row) => row.comparable)
+    .flatMap((row) => [...row.conditions.values()].map(({ score }) => score));
   const top = scores.reduce((a, b) => Math.max(a, b), 0.1);
   const cell = (row, condition) => {
     if (!row.conditions.has(condition)) return blankCell();
     const { score, n } = row.conditions.get(condition);
-    const link = samplesLink(board, row, { condition });
+    // A row with other samples gets no colour, and the best result's score on those samples.
+    const best = row.bestOnItsSamples.get(condition);
     return heatCell(
-      "good",
-      score / top,
-      link,
+      row.comparable ? "good" : "apart",
+      row.comparable ? score / top : 0,
+      scoredLink(board, row, { condition }),
       percent(score, 0),
       el("small", {}, `of ${n.toLocaleString("en")}`),
+      best !== undefined &&
+        el(
+          "small",
+          { "data-tip": "The best result's score on the same samples." },
+          `best: ${percent(best, 0)}`,
+        ),
     );
   };
   drawGrid(
     figure,
     [header("Result"), names.map((name) => header(spaced(name)))],
-    rows.map((row) => [resultName(row.result), names.map((name) => cell(row, name))]),
+    rows.map((row) => [rowName(row), names.map((name) => cell(row, name))]),
   );
 }
 
@@ -68,32 +80,34 @@ export function failures(figure, board, rows) {
     ["Wrong, by likely cause", columns("causes", "cause", causes)],
   ].filter(([, group]) => group.length);
   const shown = groups.flatMap(([, group]) => group);
-  if (!shown.length) return false;
+  if (!shown.length && !rows.some((row) => row.failures)) return false;
 
-  const cell = (row, { field, filter, key }) => {
-    const n = row[field][key];
+  const cell = (row, n, filters) => {
     if (!n) return blankCell();
-    const link = samplesLink(board, row, { [filter]: key });
+    const link = samplesLink(board, row, filters);
     // The root keeps a rare cause visible beside a common one.
-    return heatCell("bad", Math.sqrt(n / row.attempts), link, n.toLocaleString("en"));
+    const [tone, heat] = row.comparable ? ["bad", Math.sqrt(n / row.samples)] : ["apart", 0];
+    return heatCell(tone, heat, link, n.toLocaleString("en"));
   };
   drawGrid(
     figure,
     [
       header("Result"),
       header("Samples"),
+      header("Failed", "Samples with a wrong or an invalid answer."),
       shown.map(({ label, meaning }) => header(label, meaning)),
     ],
     rows.map((row) => [
-      resultName(row.result),
-      el("td", { class: "muted" }, row.attempts.toLocaleString("en")),
-      shown.map((column) => cell(row, column)),
+      rowName(row),
+      el("td", { class: "muted" }, row.samples.toLocaleString("en")),
+      cell(row, row.failures, { status: "failed" }),
+      shown.map(({ field, filter, key }) => cell(row, row[field][key], { [filter]: key })),
     ]),
   );
   const titles = groups.map(([title, group]) =>
     el("th", { colspan: group.length, class: "group" }, title),
   );
-  one("thead", figure).prepend(el("tr", {}, el("td"), el("td"), titles));
+  one("thead", figure).prepend(el("tr", {}, el("td", { colspan: 3 }), titles));
 }
 
 export function confusion(figure, board, rows) {
@@ -126,7 +140,7 @@ export function prompts(figure, board, rows) {
     Math.max(0.02, ...pairs.flatMap((pair) => (pair.interval ?? [pair.difference]).map(Math.abs)));
   const at = (difference) => percent(0.5 + difference / reach / 2);
 
-  const line = ({ name, htp, cot, scores, difference, interval, p, clear }) => {
+  const line = ({ name, htp, cot, shared, scores, difference, interval, p, clear }) => {
     const [low, high] = interval ?? [difference, difference];
     const sides = [htp, cot].map((index) => byResult.get(index));
     const bar = el(
@@ -141,7 +155,7 @@ export function prompts(figure, board, rows) {
       el("i", { class: "dot" }),
     );
     return [
-      name,
+      [name, el("small", { class: "muted" }, ` ${count(shared, "sample")}`)],
       el("td", { class: "wide" }, bar),
       el(
         "td",

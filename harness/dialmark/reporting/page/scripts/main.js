@@ -2,6 +2,7 @@
 
 import { bindDialog } from "dialog";
 import { bindFigures } from "figures";
+import { bindFocus } from "focus";
 import { bindGallery } from "gallery";
 import { bindTables } from "tables";
 import { bindTheme } from "theme";
@@ -12,6 +13,7 @@ document.body.classList.add("live");
 bindView();
 bindTheme();
 bindTips();
+bindFocus();
 bindTables();
 bindFigures();
 bindGallery();

@@ -4,7 +4,7 @@ import { byName } from "format";
 import { view } from "view";
 
 // Two readings further apart than this share of the span disagree.
-const APART = 0.05;
+const APART = 0.05 + 1e-6; // errors arrive rounded
 
 export const isValid = ({ outcome }) => outcome === "right" || outcome === "wrong";
 const sameName = (a, b) => a?.toLowerCase() === b.toLowerCase();
@@ -15,7 +15,10 @@ function inBand(confidence, band) {
 }
 
 function hasStatus(answer, status) {
-  if (status === "invalid") return !isValid(answer) && answer.outcome !== "error";
+  const replied = answer.outcome !== "error";
+  if (status === "replied") return replied;
+  if (status === "failed") return replied && answer.outcome !== "right";
+  if (status === "invalid") return replied && !isValid(answer);
   return answer.outcome === status;
 }
 
@@ -32,19 +35,23 @@ const sampleMatches = (sample) =>
   (!view.recheck || sample.recheck !== null) &&
   (!view.search || sample.id.toLowerCase().includes(view.search.toLowerCase()));
 
-function disagree(a, b, { range }) {
+/** Whether a reply names a state or a reading, even one that is off the scale. */
+export const saysSomething = ({ state, value, written }) => (state ?? value ?? written) !== null;
+
+function disagree(a, b) {
   if (a.outcome === "error" || b.outcome === "error") return false;
-  if ((a.outcome === "right") !== (b.outcome === "right")) return true;
-  if (a.outcome !== "wrong" || b.outcome !== "wrong") return false;
-  if (a.state !== null) return a.state !== b.state;
-  return Math.abs(a.value - b.value) > APART * Math.abs(range ? range[1] - range[0] : a.value);
+  if (a.outcome === "right" || b.outcome === "right") return a.outcome !== b.outcome;
+  if (a.error !== null && b.error !== null) return Math.abs(a.error - b.error) > APART;
+  if (a.value !== null && b.value !== null)
+    return Math.abs(a.value - b.value) > APART * Math.max(Math.abs(a.value), Math.abs(b.value));
+  return (a.state ?? a.value ?? a.written) !== (b.state ?? b.value ?? b.written);
 }
 
 /** For ordering only: an invalid reply is as bad as a reading a whole span off. */
 function badness(answers) {
   const sizes = answers
     .filter((answer) => answer.outcome !== "error")
-    .map((answer) => answer.error ?? (answer.outcome === "right" ? 0 : 1));
+    .map((answer) => Math.abs(answer.error ?? (answer.outcome === "right" ? 0 : 1)));
   return sizes.reduce((a, b) => a + b, 0) / (sizes.length || 1);
 }
 
@@ -54,20 +61,24 @@ const ORDERS = new Map([
   ["id", (a, b) => byName(a.sample.id, b.sample.id)],
 ]);
 
-/** The matching samples, each with those of its answers that matched. */
+/**
+ * The matching samples, each with those of its answers that matched. Under "Disagrees with",
+ * `opposed` is the other result's answer that the first of those disagrees with.
+ */
 export function selectSamples(board, rows) {
-  const chosen = rows.find((row) => row.label === view.result);
   const rival = rows.find((row) => row.label === view.versus);
-  const wanted = new Set((chosen ? [chosen] : rows).map((row) => row.result));
+  const chosen = rows.filter((row) => row !== rival && (!view.result || row.label === view.result));
+  const wanted = new Set(chosen.map((row) => row.result));
 
   const matches = board.samples.filter(sampleMatches).flatMap((sample) => {
-    const rivals = sample.answers.filter((answer) => answer.result === rival?.result);
-    const differs = (answer) =>
-      rivals.some((other) => other.repeat === answer.repeat && disagree(answer, other, sample));
+    const opposing = (answer) =>
+      sample.answers.find((other) => other.result === rival?.result && disagree(answer, other));
     const answers = sample.answers.filter(
-      (answer) => wanted.has(answer.result) && answerMatches(answer) && (!rival || differs(answer)),
+      (answer) =>
+        wanted.has(answer.result) && answerMatches(answer) && (!view.versus || opposing(answer)),
     );
-    return answers.length ? [{ sample, answers, badness: badness(answers) }] : [];
+    if (!answers.length) return [];
+    return [{ sample, answers, opposed: opposing(answers[0]), badness: badness(answers) }];
   });
   return ORDERS.has(view.order) ? matches.sort(ORDERS.get(view.order)) : matches;
 }

@@ -7,17 +7,18 @@ import { update, view, watch } from "view";
 
 /** `key` sorts by a column from its smallest value up, `-key` from its largest down. */
 function sortRows(table, order) {
-  const descending = order.startsWith("-");
   const headers = all("thead th", table);
-  const column = Math.max(
-    0,
-    headers.findIndex((th) => th.dataset.key === order.replace(/^-/, "")),
-  );
+  const column = headers.findIndex((th) => th.dataset.key === order.replace(/^-/, ""));
+  if (column < 0) return sortRows(table, "rank"); // the column is in another set
+  const descending = order.startsWith("-");
   for (const th of headers) th.removeAttribute("aria-sort");
   headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
 
   const isText = headers[column].dataset.key === "model";
   const compare = (a, b) => {
+    // A result on other samples has no place among the rest, whatever its numbers.
+    const [first, second] = [a, b].map((row) => row.classList.contains("apart"));
+    if (first || second) return first - second;
     const [x, y] = [a, b].map((row) => row.cells[column].dataset.value);
     if (!x || !y) return !x - !y; // what has no value stays last either way
     return (descending ? -1 : 1) * (isText ? byName(x, y) : x - y);

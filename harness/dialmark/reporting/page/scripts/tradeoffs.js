@@ -25,8 +25,13 @@ function roundNumbers(left, right) {
 }
 
 function tradeOff(figure, board, rows, key, title, format) {
-  const known = rows.filter((row) => row[key] > 0 && row.score !== null);
+  const known = rows.filter((row) => row[key] !== null && row.score !== null);
   if (!known.length) return false;
+  // A logarithmic axis has no zero, so zero gets a place of its own at the left.
+  const amounts = known.map((row) => row[key]).filter((amount) => amount > 0);
+  const least = amounts.length ? Math.min(...amounts) : Infinity;
+  const zero = amounts.length ? least / 5 : 1;
+  const at = (row) => row[key] || zero;
   const leaders = frontier(known, key);
   const marks = known.toReversed().map((row) => {
     const hover = [
@@ -36,7 +41,7 @@ function tradeOff(figure, board, rows, key, title, format) {
     ];
     const { colour, symbol, score, interval } = row;
     const [low, high] = interval ?? [score, score];
-    return trace([{ x: row[key], y: score, hover, link: samplesLink(board, row) }], {
+    return trace([{ x: at(row), y: score, hover, link: samplesLink(board, row) }], {
       mode: "markers",
       marker: {
         color: colour,
@@ -53,18 +58,19 @@ function tradeOff(figure, board, rows, key, title, format) {
     });
   });
 
-  const places = known.map((row) => Math.log10(row[key]));
+  const places = known.map((row) => Math.log10(at(row)));
   const [left, right] = [Math.min(...places) - 0.3, Math.max(...places) + 0.3];
-  const corners = leaders.map((row) => ({ x: row[key], y: row.score }));
+  const corners = leaders.map((row) => ({ x: at(row), y: row.score }));
   if (leaders.length) corners.push({ x: 10 ** right, y: leaders.at(-1).score });
   const edge = trace(corners, { mode: "lines", line: { ...DASHED, shape: "hv" } });
-  const ticks = roundNumbers(left, right);
+  const hasZero = amounts.length < known.length;
+  const ticks = roundNumbers(left, right).filter((tick) => !hasZero || tick > least / 2);
   const layout = {
     xaxis: axis(title, {
       type: "log",
       range: [left, right],
-      tickvals: ticks,
-      ticktext: ticks.map(format),
+      tickvals: hasZero ? [zero, ...ticks] : ticks,
+      ticktext: (hasZero ? [0, ...ticks] : ticks).map(format),
     }),
     yaxis: shareAxis(
       board.metric,
@@ -82,5 +88,7 @@ function tradeOff(figure, board, rows, key, title, format) {
   ]);
 }
 
-export const cost = (...given) => tradeOff(...given, "cost", "Cost per 1,000 readings", dollars);
+export const cost = (figure, board, rows) =>
+  rows.some((row) => row.priced) &&
+  tradeOff(figure, board, rows, "cost", "Cost per 1,000 readings", dollars);
 export const latency = (...given) => tradeOff(...given, "latency", "Time per reading", seconds);

@@ -22,8 +22,8 @@ let section = "";
 export let view = {};
 
 function parse(fragment) {
-  const [name, query] = fragment.replace(/^#/, "").split("?");
-  return [name, Object.fromEntries(new URLSearchParams(query))];
+  const [name, ...query] = fragment.replace(/^#/, "").split("?");
+  return [name, Object.fromEntries(new URLSearchParams(query.join("?")))];
 }
 
 export function fragment(name, values) {
@@ -82,6 +82,8 @@ export function bindView() {
 
   const change = ({ dataset, value }) => {
     const stale = dataset.view === "board" ? cleared(SAMPLE_FILTERS) : {};
+    // Choosing the result that it disagrees with swaps the two.
+    if (dataset.view === "result" && value === view.versus) stale.versus = view.result;
     update({ ...stale, page: null, [dataset.view]: value });
   };
   document.addEventListener("input", ({ target }) => {
