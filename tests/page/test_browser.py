@@ -131,8 +131,8 @@ def test_every_chart_is_drawn_and_a_point_leads_to_its_samples(visit, plant):
         expect(figure(page, name).locator(".point").first).to_be_attached()
     drawn = figure(page, "cost").locator(".plot").evaluate("e => e.data.map(t => [t.x, t.y])")
     costs, scores = drawn[0]  # the frontier
-    assert (costs[:2], scores[:2]) == (pytest.approx([0.5, 4]), [0.875, 0.9])
-    point = figure(page, "cost").locator(".point").first.bounding_box()
+    assert (costs[1:3], scores[:3]) == (pytest.approx([0.5, 4]), [0.2, 0.875, 0.9])  # local first
+    point = figure(page, "cost").locator(".point").nth(1).bounding_box()
     centre = (point["x"] + point["width"] / 2, point["y"] + point["height"] / 2)
     page.mouse.move(*centre)
     expect(figure(page, "cost").locator(".hovertext")).to_contain_text("small/htp")
@@ -150,7 +150,7 @@ def test_cells_lead_to_exactly_their_samples_and_back(visit, plant):
     page.go_back()
     expect(page.locator(".sample")).to_have_count(3)
     page.locator("[data-figure=prompts] .difference").click()
-    assert shown(page) == [f"gauge-{n}" for n in range(20, 36)]
+    assert shown(page) == [f"gauge-{n}" for n in range(20, 39)]  # htp has no answer from 36
     expect(page.locator("[data-figure=prompts] tbody")).to_contain_text("+40.0")
     page.locator("#charts").get_by_role("button", name="Switches").click()
     page.locator("[data-figure=confusion] select").select_option("small/htp")

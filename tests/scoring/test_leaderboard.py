@@ -65,7 +65,8 @@ def test_one_row_with_a_range_doesnt_decide_the_ranking():
         ("right", 0.01, 1),
         ("right", 0.99, 0),
     ]
-    assert "100.0%" not in line(render(scores, "markdown"), "| 2 | five")
+    markdown = render(scores, "markdown")
+    assert "| 2 | five | 100 | 1.0% |" in markdown and "Acc-ε" not in markdown
 
 
 def test_order_and_bold_follow_the_paired_difference_within_the_allowance():

@@ -215,9 +215,17 @@ def test_a_long_name_is_broken_at_its_punctuation():
     scores, _ = labelled({"model": "Qwen/Qwen2.5-VL-72B-Instruct-AWQ", "prompt": "htp"})
     table = printed(scores).partition("Coverage")[2].splitlines()
     assert [line[2:].split()[0] for line in table[2:4]] == [
-        "Qwen/Qwen2.5-VL-72B-",
-        "Instruct-AWQ/htp",
+        "Qwen/Qwen2.5-VL-72B-Instruct-",
+        "AWQ/htp",
     ]
+
+
+def test_a_name_beside_other_text_is_not_broken_inside_a_word():
+    faults = [*["1 V"] * 9, *["?"] * 9, *["900"] * 12]
+    text = printed(
+        score_results([result(SAMPLES, faults, model="Qwen/Qwen2.5-VL-72B-Instruct-AWQ")])
+    )
+    assert "\nInstruct-AWQ " in text.partition("Commonest faults")[2]
 
 
 @pytest.mark.parametrize("metrics", [None, "all", "right,acc_eps"])

@@ -59,7 +59,7 @@ def test_a_cheaper_result_comes_with_what_it_may_cost_in_accuracy():
     scores = score_results([model("a", 80, 0.01), model("b", 76, 0.002)])
     gap = scores.pair_up("a", "b")[0][1].headline
     (answer,) = scores.to_dict()["answers"]
-    assert answer["cheapest_shortfall"] == {"share": 0.04, "interval": list(gap.interval)}
+    assert answer["cheapest_shortfall"] == {"share": gap.difference, "interval": list(gap.interval)}
     assert (
         "b, at $2.00 against $10.00 per 1,000 readings. "
         "That one scores 4.0 points lower (95% interval 1.0 to 8.0 lower)."

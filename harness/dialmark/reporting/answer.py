@@ -112,7 +112,7 @@ def _ties(facts: Verdict, name_of: Namer) -> Iterator[str]:
     if pairs := facts.same_rank_but_behind:
         rivals = and_list(f"{name_of(p.b)} ({p_equals(p.headline.p)})" for p in pairs if p.headline)
         yield (
-            f"It beats {rivals} one against one, as in `bench compare`. They share its rank only "
+            f"It beats {rivals} one against one, as in `bench compare`. The rank is shared only "
             "because ranks correct p for the number of results."
         )
 
@@ -125,14 +125,14 @@ def _price(facts: Verdict, name_of: Namer) -> Iterator[str]:
         return
     which = "The cheaper of the two" if len(facts.ties) == 1 else "The cheapest of them"
     if row.usage.cost_per_1000 is None:
-        yield f"{which} is {name_of(row)}, which no provider bills for."
+        price = "which no provider bills for"
     else:
         which = which if facts.all_priced or not row.price else "The cheapest with a known price"
-        dearer = f" against {dollars(facts.best.price)}" if facts.shortfall else ""
-        dearer = dearer if facts.best.price is not None else ""
-        yield f"{which} is {name_of(row)}, at {dollars(row.price)}{dearer} per 1,000 readings."
-    if facts.shortfall:
-        yield _shortfall(facts.shortfall)
+        has_dearer = facts.shortfall and facts.best.price is not None
+        dearer = f" against {dollars(facts.best.price)}" if has_dearer else ""
+        price = f"at {dollars(row.price)}{dearer} per 1,000 readings"
+    shortfall = f" {_shortfall(facts.shortfall)}" if facts.shortfall else ""
+    yield f"{which} is {name_of(row)}, {price}.{shortfall}"
 
 
 def _shortfall(shortfall: Shortfall) -> str:

@@ -119,7 +119,7 @@ def _print(console: Console, table: Table) -> None:
             grid.add_column(title, overflow="fold")
     # Rich breaks a long name anywhere, so give it lines that fit beside the other columns.
     name = next((n for n, column in enumerate(table.columns) if column.title == "Result"), None)
-    room = 0 if name is None else console.width - sum(widths) + widths[name] - len(widths) + 1
+    room = 0 if name is None else _room(table, widths, name, console.width)
     for section in table.sections:
         for line in section:
             texts = [printable(cell.text) for cell in line]
@@ -138,6 +138,14 @@ def _print(console: Console, table: Table) -> None:
     if table.notes:
         console.print(notes)
     console.print()
+
+
+def _room(table: Table, widths: Sequence[int], place: int, total: int) -> int:
+    """Return the width left for a column of text: what the others don't need, or an even share."""
+    spare = total - sum(widths) - (len(widths) - 1)
+    columns = zip(table.columns, widths, strict=True)
+    folding = [width for column, width in columns if not column.numeric and column.key != "rank"]
+    return max(widths[place] + spare, (sum(folding) + spare) // len(folding))
 
 
 def _in_lines(name: str, width: int) -> str:

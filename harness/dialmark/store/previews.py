@@ -14,8 +14,8 @@ from dialmark.data.samples import Sample
 from dialmark.store.files import write_atomically
 from dialmark.store.results import Result
 
-MOST_PREVIEWS = 40
-MOST_BYTES = 300_000  # of one
+MOST_PREVIEWS = 32
+MOST_BYTES = 160_000  # of one
 SHRUNK_SIDE = 1000  # a phone's 4,000 pixels decode fastest to a quarter
 
 Wanted = Sequence[tuple[Result, Sample]]

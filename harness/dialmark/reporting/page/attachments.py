@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from io import BytesIO
-from itertools import islice
 from typing import Any
 
 from dialmark.reporting.page.embedding import block, data_url, pack
@@ -13,6 +12,7 @@ from dialmark.text import and_list, redact
 
 BUNDLE = 20  # samples whose replies are compressed together; data.js has the same number
 SMALLER_SIDE = 176
+_MOST_EXCESS = 2  # shrinking leaves about a third of a thumbnail's bytes
 
 
 def attachments(shown: Selection, room: int, photos: bool) -> list[bytes]:
@@ -106,16 +106,18 @@ def _previews(cases: Sequence[Case]) -> Iterator[bytes]:
 
 
 def _fit_photos(photos: dict[int, bytes], room: int) -> list[bytes]:
-    """Shrink as many photos as fit, and then restore the most telling while there is room."""
-    small = _while_they_fit((_smaller(number, jpeg) for number, jpeg in photos.items()), room)
-    room -= sum(map(len, small))
-    for place, (number, jpeg) in enumerate(islice(photos.items(), len(small))):
-        full = _photo(number, jpeg)
-        room -= len(full) - len(small[place])
-        if room < 0:
+    """Shrink the least telling photos until all fit, or else keep as many small ones as do."""
+    fitted = {number: _photo(number, jpeg) for number, jpeg in photos.items()}
+    excess = sum(map(len, fitted.values())) - room
+    if excess > room * _MOST_EXCESS:  # shrinking them all would take long and not be enough
+        return _while_they_fit((_smaller(number, jpeg) for number, jpeg in photos.items()), room)
+    for number in reversed(photos):
+        if excess <= 0:
             break
-        small[place] = full
-    return small
+        small = _smaller(number, photos[number])
+        excess -= len(fitted[number]) - len(small)
+        fitted[number] = small
+    return _while_they_fit(fitted.values(), room)
 
 
 def _photo(number: int, content: bytes, media_type: str = "image/jpeg") -> bytes:

@@ -85,6 +85,8 @@ def board_data(board: Leaderboard) -> dict[str, Any]:
         "metric": describe(board.rules)[board.ranked_by].title,
         "rows": [_row_data(board, row, *shown) for row in board.rows],
         "constant_tolerance": list(board.constant.tolerance_curve.items()),
+        "size": board.size,
+        "with_range": board.constant.with_range,
         "pairs": list(_prompt_pairs(board)),
         "cut": " ".join(cut),
     }

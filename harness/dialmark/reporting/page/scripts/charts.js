@@ -56,7 +56,10 @@ export function tolerance(figure, board, rows) {
     }),
     yaxis: shareAxis("Readings within it", heights(traces)),
   };
-  plot(figure, traces, layout, legend(curves, constant.length && "best constant"));
+  const part =
+    board.with_range < board.size &&
+    el("li", {}, `on the ${count(board.with_range, "sample")} with a range only`);
+  plot(figure, traces, layout, [legend(curves, constant.length && "best constant"), part]);
 }
 
 export function severity(figure, board, rows) {
