@@ -92,7 +92,7 @@ def _small_jpeg(photo: Photo) -> bytes | None:
     if photo.fits and len(jpeg := photo.jpeg()) <= MOST_BYTES:
         return jpeg
     image = photo.image()
-    for quality in (75, 45, 15):
+    for quality in (75, 45, 20, 4):
         image.save(file := BytesIO(), "JPEG", quality=quality)
         if file.tell() <= MOST_BYTES:
             return file.getvalue()
