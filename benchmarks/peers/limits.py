@@ -15,6 +15,8 @@ LIMITS = {
     "50 a second, bursts of 5, replies after 1 s": {"rate": 50, "burst": 5, "delay": 1},
     "10 a second, bursts of 2, replies after 0.05 s": {"rate": 10, "burst": 2, "delay": 0.05},
     "8 at a time, replies after 0.2 s": {"slots": 8, "delay": 0.2},
+    "1 at a time and a queue, 0.2 s each": {"slots": 1, "delay": 0.2, "queues": True},
+    "4 at a time and a queue, 0.2 s each": {"slots": 4, "delay": 0.2, "queues": True},
 }
 
 
@@ -26,7 +28,8 @@ def run(url, dataset, *more):
 
 def rate(url, reset):
     dataset = photos(CACHE / "tiny", 1500, (64, 64), 75)
-    print("| The server's limit | Share of it reached | Calls turned away |\n|---|---|---|")
+    print("| The server's limit | Share of it reached | Calls turned away | Most in flight |")
+    print("|---|--:|--:|--:|")
     for name, limit in LIMITS.items():
         per_second = limit.get("rate") or limit["slots"] / limit["delay"]
         reset(**limit)
@@ -36,7 +39,8 @@ def rate(url, reset):
         best = (counts["answered"] - limit.get("burst", 0)) / per_second
         best += limit.get("delay", 0) if "rate" in limit else 0
         rejected = counts.get("rejected", 0) / (counts.get("rejected", 0) + counts["answered"])
-        print(f"| {name} | {best / counts['seconds']:.0%} | {rejected:.0%} |", flush=True)
+        share, most = best / counts["seconds"], counts["most_in_flight"]
+        print(f"| {name} | {share:.0%} | {rejected:.0%} | {most} |", flush=True)
 
 
 def memory(url, reset):

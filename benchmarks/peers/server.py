@@ -7,6 +7,7 @@ last reset.
 import asyncio
 import time
 from collections import Counter
+from contextlib import nullcontext
 
 from aiohttp import web
 
@@ -22,7 +23,9 @@ class Server:
         self.counts = Counter()
         self.configure()
 
-    def configure(self, delay=0.0, rate=None, burst=1, slots=None):
+    def configure(self, delay=0.0, rate=None, burst=1, slots=None, queues=False):
+        """A call beyond the `slots` is turned away, unless the server `queues`."""
+        self.queue = asyncio.Semaphore(slots) if queues else None
         self.delay, self.rate, self.burst, self.slots = delay, rate, burst, slots
         self.tokens, self.filled, self.in_flight, self.first = burst, time.monotonic(), 0, None
 
@@ -33,7 +36,7 @@ class Server:
 
     def admit(self):
         if self.slots:
-            return self.in_flight < self.slots
+            return self.queue is not None or self.in_flight < self.slots
         if not self.rate:
             return True
         now = time.monotonic()
@@ -53,7 +56,9 @@ class Server:
             body = {"error": {"message": "rate limit"}}
             return web.json_response(body, status=429, headers={"Retry-After": "1"})
         self.in_flight += 1
-        await asyncio.sleep(self.delay)
+        self.counts["most_in_flight"] = max(self.counts["most_in_flight"], self.in_flight)
+        async with self.queue or nullcontext():
+            await asyncio.sleep(self.delay)
         self.in_flight -= 1
         self.counts.update(answered=1, bytes=size)
         self.counts["seconds"] = time.monotonic() - self.first

@@ -1,117 +1,21 @@
-"""The real dispatcher, throttle and retries against simulated servers, on a simulated clock."""
+"""Pacing and giving up, mostly against simulated servers on a simulated clock."""
 
-import asyncio
-import math
 import random
+import time
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 
-from dialmark.backend import Backend, Model, ModelFailed, Reply, TryAgain
-from dialmark.models.deployment import Deployment
-from dialmark.models.prices import Prices
-from dialmark.running.budget import Budget
-from dialmark.running.dispatch import Dispatcher
-from dialmark.running.interrupts import InFlight
-from dialmark.running.job import Job, JobProgress
-from dialmark.running.throttle import MOST, START, Throttle
-from dialmark.store.folder import OutputFolder
-from dialmark.store.replies import Chain
+from dialmark.running.throttle import MOST, START
+from support import simulation
 from support.gauges import write_dataset
 from support.server import error
-
-
-class SimulatedLoop(asyncio.SelectorEventLoop):
-    now = 0.0
-
-    def __init__(self):
-        super().__init__()
-        self._selector.select = self._skip
-
-    def _skip(self, seconds):
-        self.now += max(seconds, 1e-7)
-        return []
-
-    def time(self):
-        return self.now
-
-
-class SimulatedServer(Backend):
-    """`admits(now, in_flight)` is its rule, and `latency(in_flight)` a reply's usual seconds."""
-
-    def __init__(self, model, settings=None, admits=None, latency=None):
-        super().__init__(model, settings)
-        self.admits, self.latency, self.in_flight = admits, latency, 0
-
-    async def ask(self, request):
-        await asyncio.sleep(0.001)
-        if not self.admits(now := asyncio.get_running_loop().time(), self.in_flight):
-            after = getattr(self.admits, "retry_after", lambda now: 1)(now)
-            raise TryAgain("429", after, overloaded=True)
-        self.in_flight += 1
-        await asyncio.sleep(self.latency(self.in_flight) * random.uniform(0.7, 1.3))
-        self.in_flight -= 1
-        return Reply("1 bar")
+from support.simulation import about, bucket, window
 
 
 @pytest.fixture
 def simulate(tmp_path):
-    """Runs a job against a simulated server, and says how it went."""
-
-    async def no_photo(digest):
-        return b""
-
-    async def run(admits, latency, calls):
-        deployment = Deployment("simulated", SimulatedServer, Model("m", "m"))
-        server = SimulatedServer(deployment.model, {}, admits, latency)
-        progress, throttle, folder = JobProgress("m", calls), Throttle(), OutputFolder(tmp_path)
-        job = Job(deployment, Prices(deployment), SimpleNamespace(jpeg=no_photo), folder, progress)
-        job.pending, job.calls = [Chain(str(number), ("?",)) for number in range(calls)], calls
-        with folder.writing():
-            try:
-                await Dispatcher(job, server, Budget(), InFlight(), throttle).run()
-            except ModelFailed as error:
-                job.store_failure(error)
-        seconds = asyncio.get_running_loop().time()
-        return SimpleNamespace(
-            seconds=seconds,
-            rate=len(job.replies.replies) / seconds,
-            rejected=progress.retries / (progress.retries + calls),
-            concurrency=throttle.concurrency,
-            failure=progress.failure,
-        )
-
-    def simulate(admits, latency, calls=2000):
-        random.seed(0)
-        with asyncio.Runner(loop_factory=SimulatedLoop) as runner:
-            return runner.run(run(admits, latency, calls))
-
-    return simulate
-
-
-def bucket(rate, burst):
-    tokens, filled = burst, 0
-
-    def admits(now, in_flight):
-        nonlocal tokens, filled
-        tokens, filled = min(burst, tokens + (now - filled) * rate), now
-        admitted = tokens >= 1
-        tokens -= admitted
-        return admitted
-
-    return admits
-
-
-def window(calls, seconds):
-    used = {}
-
-    def admits(now, in_flight):
-        used[now // seconds] = used.get(now // seconds, 0) + 1
-        return used[now // seconds] <= calls
-
-    admits.retry_after = lambda now: math.ceil(seconds - now % seconds)
-    return admits
+    return partial(simulation.simulate, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -129,27 +33,79 @@ def window(calls, seconds):
     ],
 )
 def test_stays_near_a_servers_limit_without_hammering_it(simulate, rule, latency, rate):
-    done = simulate(rule(), lambda busy: latency)
-    assert done.rate > 0.8 * rate and done.rejected < 0.25
+    done = simulate(about(latency), admits=rule())
+    assert done.complete and done.rate > 0.8 * rate and done.rejected < 0.25
 
 
 def test_a_server_that_rate_limits_everything_is_given_up_on(simulate):
-    done = simulate(lambda now, in_flight: False, lambda busy: 1)
+    done = simulate(about(1), admits=lambda now, in_flight: False)
     assert "every call fails" in done.failure and done.seconds < 100
 
 
-def test_rises_quickly(simulate):
-    done = simulate(lambda *_: True, lambda busy: 1, calls=1000)
-    assert done.concurrency == MOST and done.seconds < 8
+@pytest.mark.parametrize(("calls", "rounds"), [(100, 2), (1000, 4)])
+def test_rises_quickly(simulate, calls, rounds):
+    assert simulate(lambda number: 1, calls).seconds < rounds + 0.1
 
 
-def test_backs_off_from_a_server_that_queues(simulate):
-    assert simulate(lambda *_: True, lambda busy: max(1, busy / 4)).concurrency <= 2 * START
+@pytest.mark.parametrize("slots", [1, 4])
+@pytest.mark.parametrize(("seconds", "timeout"), [(20, 600), (60, 600), (0.2, 2)])
+def test_a_server_that_queues_is_kept_busy_and_nothing_times_out(simulate, slots, seconds, timeout):
+    done = simulate(about(seconds), 500, slots=slots, timeout=timeout)
+    assert done.complete and done.timeouts == 0 and done.most_in_flight <= 8 * slots
+    assert done.rate > 0.85 * slots / seconds
+
+
+@pytest.mark.parametrize(("seconds", "timeout"), [(150, 600), (20, 60), (0.2, 1)])
+def test_a_timeout_means_overload_and_not_a_broken_server(simulate, seconds, timeout):
+    done = simulate(about(seconds), 300, slots=1, timeout=timeout)
+    assert done.complete and 0 < done.timeouts <= 2 * START
+
+
+def test_replies_that_waited_for_the_model_to_load_are_not_taken_for_parallel_ones(simulate):
+    done = simulate(lambda number: 65 if number == 1 else 5, 500, slots=1)
+    assert done.complete and done.timeouts == 0
+
+
+@pytest.mark.parametrize(
+    "latency",
+    [
+        lambda number: random.uniform(2, 20),
+        lambda number: 2 * 10 ** random.random(),
+        lambda number: about(2 if number < 50 else 20)(number),
+        lambda number: about(0.3 if number == 1 else 20)(number),
+        about(60),
+        about(200),
+    ],
+)
+def test_a_hosted_model_gets_many_calls_however_its_latency_varies(simulate, latency):
+    done = simulate(latency)
+    assert done.complete and done.most_in_flight > 0.9 * MOST
+
+
+@pytest.mark.parametrize("answers", [0, 50])
+def test_a_server_that_hangs_is_given_up_on(simulate, answers):
+    done = simulate(lambda number: 1 if number <= answers else 10**6)
+    assert "--set timeout" in done.failure and done.seconds < 4 * 600
 
 
 @pytest.mark.parametrize("share", [0.1, 0.3, 0.4])
-def test_random_429s_are_not_taken_for_a_limit(simulate, share):
-    assert simulate(lambda *_: random.random() > share, lambda busy: 1, calls=5000).rate > START
+@pytest.mark.parametrize("latency", [about(1), lambda number: 1])
+def test_random_429s_are_not_taken_for_a_limit(simulate, share, latency):
+    assert simulate(latency, 5000, admits=lambda *_: random.random() > share).rate > 32
+
+
+def test_a_real_queue_with_a_short_timeout_answers_everything(server, run, tmp_path):
+    free_at = 0
+
+    def in_turn(seen):
+        nonlocal free_at
+        free_at = max(free_at, time.monotonic()) + 0.1
+        return free_at - time.monotonic()
+
+    server.delay = in_turn
+    many = write_dataset(tmp_path / "many", 40)
+    assert run(server.model(), dataset=many, settings={"timeout": 1.5}).complete
+    assert len(server.seen) <= 40 + START
 
 
 def test_a_fixed_concurrency_holds_for_all_models_of_a_server(server, run):

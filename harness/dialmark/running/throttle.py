@@ -1,7 +1,7 @@
 """How many calls a server gets at once, and how often.
 
-Concurrency rises quickly until the server pushes back. From then on it and the rate both follow
-what the server accepts, since it may limit either, and each keeps trying for a little more.
+A server that has too much to do either queues calls or turns them away. `EarnedConcurrency` finds
+how many it really works on at once, and `Throttle` also keeps to the limits that it enforces.
 """
 
 import asyncio
@@ -9,75 +9,163 @@ import math
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from statistics import fmean
 
 from dialmark.backend import BackendError, TryAgain
 
-START, GAIN, MOST = 32, 7, 384
-FEWEST_WHEN_SLOW = 4
-SLOW = 3  # times the best latency so far: the server is queueing
+START = 8  # so few that a server which takes a minute for each in turn answers them in time
+MOST = 512
+QUICK = 1.8  # times the first reply's seconds. A call that waited for another takes twice as long.
+LONGEST_QUEUE = 300  # seconds, which is half of the default timeout
+DECAY = 0.9
+
 FIRST_RATE, LOWEST_RATE = 64, 0.1  # calls a second
 RECENT_CALLS = 30  # or those of the last second, if they are more
 SWAMPED = 0.6  # the share of recent calls that were rate-limited
 STREAK = 10  # calls accepted in a row, after which it tries for more
-FUTILE, FUTILE_SECONDS = (
-    20,
-    3,
-)  # calls rate-limited with no streak in between, and yet never swamped
+# So many calls rate-limited, for so long, with no streak in between and yet never swamped.
+FUTILE, FUTILE_SECONDS = 20, 3
 CUT = 0.85
 
 
+@dataclass(frozen=True, slots=True)
+class SentCall:
+    time: float
+    load: int  # the calls in flight as it was sent, itself included
+    round: int
+
+
+class EarnedConcurrency:
+    """A limit that rises only while more calls at once bring more replies a second.
+
+    It starts by leaping ahead for as long as most replies are as quick as the first. After that it
+    works in rounds: it measures the level that has been earned, tries twice as many, and keeps
+    those if they were answered faster. Slow replies alone never lower it, since models differ.
+    """
+
+    def __init__(self) -> None:
+        self.limit: float = START
+        self.round = 0
+        self._first_seconds = 0.0
+        self._quick = self._slow = 0
+        self._earned: float = START
+        self._replies: list[tuple[int, float]] = []  # the load and seconds of this round's calls
+        self._baseline: tuple[float, float] | None = None  # their means before a trial
+        self._timeout = math.inf  # known once a call has met it
+
+    def answered(self, call: SentCall, seconds: float) -> None:
+        if self.round == 0:
+            self._leap(call, seconds)
+        elif call.round == self.round:
+            self._replies.append((call.load, seconds))
+            if len(self._replies) >= max(self.limit, START):
+                self._finish_round()
+
+    def timed_out(self, call: SentCall, seconds: float) -> None:
+        self._timeout = seconds
+        if call.load <= self.limit:  # or the limit has been lowered since it was sent
+            self._measure(call.load / 2)
+
+    def _leap(self, call: SentCall, seconds: float) -> None:
+        self._first_seconds = self._first_seconds or seconds
+        if seconds <= min(QUICK * self._first_seconds, LONGEST_QUEUE / 2):
+            self._quick += 1
+            # The square leaves a server with one slot at 8 calls, and takes one with eight to 128.
+            wanted = 2 * self._quick**2
+            # It would get through these in time even if it could go no faster than it has.
+            safe = LONGEST_QUEUE * call.load / seconds if seconds else MOST
+            self.limit = max(self.limit, min(wanted, safe, MOST))
+        else:
+            self._slow += 1
+            if self._slow >= self._quick:
+                self._measure(min(max(self._quick, START / 2), self.limit))
+
+    def _finish_round(self) -> None:
+        load, seconds = map(fmean, zip(*self._replies, strict=True))
+        if self._baseline:
+            load_before, seconds_before = self._baseline
+            # Throughput is load over seconds. In a queue the two rise in step, and it stays put.
+            if seconds > seconds_before * math.sqrt(load / load_before):
+                self._measure(DECAY * self._earned)
+                return
+            self._earned = max(self._earned, load)
+        if 2 * seconds < self._timeout:
+            self._start_round(2 * self._earned, (load, seconds))
+        else:
+            self._measure(self._earned)
+
+    def _measure(self, earned: float) -> None:
+        self._earned = max(earned, 1)
+        self._start_round(self._earned, None)
+
+    def _start_round(self, limit: float, baseline: tuple[float, float] | None) -> None:
+        self.round += 1
+        self.limit, self._baseline, self._replies = min(limit, MOST), baseline, []
+
+
 class Throttle:
+    """Once a server turns most calls away, their number and their rate follow what it accepts.
+
+    It may limit either, and so each keeps trying for a little more.
+    """
+
     def __init__(self, fixed: int | None = None) -> None:
-        self.concurrency: float = fixed or START
         self.rate = math.inf
         self.in_flight = 0
-        self._fixed = fixed is not None
+        self._fixed = fixed
+        self._earned = EarnedConcurrency()
+        self._allowed: float = MOST  # calls at once
         self._loop = asyncio.get_running_loop()
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._waiting: deque[asyncio.Future[SentCall]] = deque()
+        self._sent: dict[object, SentCall] = {}  # by the task that holds the slot
         self._timer: asyncio.TimerHandle | None = None
         self._next_start = 0.0
         self._starts: deque[float] = deque()  # the times of recent calls
         self._rejections: deque[float] = deque()
-        self._streak = self._futile = self._since_reply = 0
+        self._streak = self._futile = 0
         self._futile_since = 0.0
-        self._latency, self._best_latency = 0.0, math.inf
+        self._latency = 0.0
+
+    @property
+    def concurrency(self) -> float:
+        return self._fixed or min(self._earned.limit, self._allowed)
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        """Wait for a turn, first come first served."""
+        """Wait for a turn, first come first served. Report the outcome inside the block."""
         turn = self._loop.create_future()
         self._waiting.append(turn)
         self._admit()
         try:
-            await turn
+            self._sent[asyncio.current_task()] = await turn
             yield
         finally:
+            self._sent.pop(asyncio.current_task(), None)
             if not turn.cancelled():
                 self.in_flight -= 1
                 self._admit()
 
     def answered(self, seconds: float) -> None:
-        if self._fixed:
-            return
-        self._since_reply = 0
         self._latency += (seconds - self._latency) * (0.1 if self._latency else 1)
-        # Creeping up lets it forget one lucky run of short replies.
-        self._best_latency = min(self._best_latency * 1.002, self._latency)
-        if self._latency > SLOW * self._best_latency:
-            self.concurrency = max(self.concurrency * 0.97, min(self.concurrency, FEWEST_WHEN_SLOW))
-        elif self.rate == math.inf:
-            self.concurrency = min(self.concurrency + GAIN, MOST)
-        elif self._waiting and self._streak >= STREAK and self.concurrency < 2 * self.in_flight + 2:
-            self.concurrency = min(self.concurrency + 1, MOST)
+        self._earned.answered(self._sent[asyncio.current_task()], seconds)
+        if self.rate == math.inf:
+            self._allowed = MOST
+        elif self._waiting and self._streak >= STREAK and self._allowed < 2 * self.in_flight + 2:
+            self._allowed += 1
 
     def failed(self, fault: BackendError) -> None:
-        if self._fixed or not (isinstance(fault, TryAgain) and fault.overloaded):
+        if self._fixed or not isinstance(fault, TryAgain):
             return
-        now = self._loop.time()
+        now, call = self._loop.time(), self._sent[asyncio.current_task()]
+        if fault.timed_out:
+            self._earned.timed_out(call, now - call.time)
+        elif fault.overloaded:
+            self._rate_limited(now)
+
+    def _rate_limited(self, now: float) -> None:
         self._rejections.append(now)
-        self._since_reply += 1
-        mostly = len(self._rejections) > max(STREAK, SWAMPED * len(self._starts))
-        swamped = mostly or self._since_reply == 2 * STREAK
+        swamped = len(self._rejections) > SWAMPED * max(len(self._starts), RECENT_CALLS)
         self._futile += 1
         if swamped or self._streak >= STREAK:
             self._futile, self._futile_since = 0, now
@@ -92,7 +180,7 @@ class Throttle:
             at_capacity = 1 < int(self.concurrency) <= self.in_flight
             self.rate = min(rate, rate if at_capacity else max(CUT * rate, accepted, LOWEST_RATE))
             held = self.in_flight - 1 if at_capacity else math.ceil(1.5 * accepted * self._latency)
-            self.concurrency = min(
+            self._allowed = min(
                 self.concurrency, max(int(CUT * self.concurrency), self.in_flight - 1, held, 1)
             )
 
@@ -109,7 +197,7 @@ class Throttle:
                 return
             if not (turn := self._waiting.popleft()).cancelled():
                 self._start(now)
-                turn.set_result(None)
+                turn.set_result(SentCall(now, self.in_flight, self._earned.round))
 
     def _start(self, now: float) -> None:
         self.in_flight += 1
