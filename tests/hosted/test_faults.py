@@ -1,12 +1,16 @@
 """Each way that a server can fail."""
 
+import json
 import time
 from email.utils import formatdate
+from functools import partial
 
 import pytest
 from aiohttp import web
 
-from dialmark.running.retries import FAILURES
+from dialmark.backend import ModelFailed, Reply
+from dialmark.running.retries import FAILURES, MOST_REJECTED
+from dialmark.running.throttle import START
 from dialmark_backends.remote.faults import fault
 from support.commands import bench
 from support.gauges import number_of, write_dataset
@@ -84,6 +88,74 @@ def test_a_model_that_cannot_work_stops_at_once_and_the_others_go_on(
     assert "the reason" in caplog.text
 
 
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("concurrency", [None, 1])
+def test_a_model_that_rejects_every_call_alike_is_stopped(
+    server, run, model, concurrency, tmp_path
+):
+    server.fault = lambda s: error(400, f"account on hold (req_0000{len(server.seen)})")
+    many = write_dataset(tmp_path / "many", 100)
+    done = run(model, dataset=many, concurrency=concurrency, yes=True)
+    assert "every call is rejected: HTTP 400: account on hold" in done.planned[0].problem
+    assert MOST_REJECTED <= len(server.seen) <= MOST_REJECTED + 2 * START
+
+
+def test_rejections_that_overtake_a_slow_reply_stop_nothing(server, run, tmp_path):
+    server.fault = lambda seen: error(400) if number_of(seen.photo) % 4 else None
+    server.delay = lambda seen: 0.3
+    done = run(MODELS[1], dataset=write_dataset(tmp_path / "many", 40))
+    assert statuses(done) == {"ok": 10, "error": 30}
+
+
+def test_photos_that_were_rejected_before_do_not_keep_a_rerun_from_the_others(
+    server, run, tmp_path
+):
+    reason = "can't read /srv/uploads/photo.jpg with key=abcdefgh"  # which is stored redacted
+    server.fault = lambda seen: error(400, reason) if number_of(seen.photo) < 12 else None
+    rerun = partial(run, MODELS[1], dataset=write_dataset(tmp_path / "many", 20), concurrency=1)
+    assert "every call is rejected" in rerun().planned[0].problem
+    assert statuses(rerun()) == {"ok": 8, "error": 12}
+    assert "every call" not in (rerun().planned[0].problem or "")
+
+
+def test_a_function_that_fails_on_its_first_photos_is_not_stopped(run):
+    def reader(photo, prompt):
+        raise ValueError("no dial")
+
+    assert "every call" not in (run(reader).planned[0].problem or "")
+
+
+@pytest.mark.parametrize(
+    ("fields", "meaning"),
+    [
+        ({"message": "no", "metadata": {"reasons": ["violence"], "flagged_input": "?"}}, Reply),
+        ({"message": "no", "metadata": {"error_type": "content_policy_violation"}}, Reply),
+        ({"message": 'm requires moderation. Your input was flagged for "violence".'}, Reply),
+        ({"message": "Key limit exceeded"}, ModelFailed),
+    ],
+)
+def test_a_403_stops_the_model_unless_it_is_about_one_photo(fields, meaning):
+    assert isinstance(fault(403, {}, {"error": {"code": 403, **fields}}), meaning)
+
+
+@pytest.mark.parametrize(
+    ("response", "billed"),
+    [
+        *((lambda status=status: error(status), True) for status in (502, 504, 524, 200)),
+        (lambda: error(200, code=400), True),
+        (lambda: web.json_response({"choices": [{"finish_reason": "error"}]}), True),
+        (lambda: web.Response(text=json.dumps({"choices": "x" * 5_000_000})), True),
+        *((lambda status=status: error(status), False) for status in (400, 401, 429, 503, 529)),
+    ],
+)
+def test_a_failed_call_counts_if_the_model_may_have_done_the_work(
+    server, run, response, billed, capsys
+):
+    server.fault = lambda seen: response() if len(server.seen) == 1 else None
+    run(MODELS[0], limit=1)
+    assert ("unconfirmed" in capsys.readouterr().err) == billed
+
+
 def test_replies_in_flight_are_kept_when_credit_runs_out(server, run):
     server.delay = lambda seen: 0.2
     server.fault = lambda seen: error(402) if len(server.seen) > 5 else None
@@ -102,6 +174,17 @@ def test_retry_after_is_honoured(server, run):
         error(429, headers={"Retry-After": "0.3"}) if len(server.seen) == 1 else None
     )
     run(MODELS[0], limit=1)
+    assert server.seen[1].time - server.seen[0].time >= 0.3
+
+
+def test_geminis_retry_delay_is_honoured(server, run):
+    details = [
+        {"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": []},
+        {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "0.3s"},
+    ]
+    body = [{"error": {"code": 429, "message": "quota", "details": details}}]
+    server.fault = lambda s: web.json_response(body, status=429) if len(server.seen) == 1 else None
+    assert run(MODELS[2], limit=1).complete
     assert server.seen[1].time - server.seen[0].time >= 0.3
 
 

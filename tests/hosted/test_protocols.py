@@ -6,6 +6,9 @@ import pytest
 
 import dialmark
 from dialmark.conformance import check_backend
+from dialmark.models.catalog import load_catalog
+from dialmark.models.prices import Prices
+from dialmark.models.resolve import resolve
 from dialmark.store.loading import load_results
 from support.gauges import number_of
 from support.server import error
@@ -64,7 +67,11 @@ def test_a_call_is_the_one_that_the_sdk_would_send(server, run, model, monkeypat
             {"reasoning_effort": "low"},
             {"max_tokens": 16384, "output_config": {"effort": "low"}},
         ),
-        ("gemini-3.8-flash", {}, {"temperature": 0, "max_tokens": 16384}),
+        ("gemini-2.5-flash-lite", {}, {"temperature": 0, "max_tokens": 16384}),
+        ("gemini-3.8-flash", {}, {"max_tokens": 16384}),
+        ("gemini-3.8-flash", {"temperature": 0}, {"temperature": 0, "max_tokens": 16384}),
+        ("gemini-helium", {}, {"max_tokens": 16384}),
+        ("gemini:gemini-flash-latest", {}, {"max_tokens": 16384}),
     ],
 )
 def test_each_model_gets_only_the_parameters_that_it_takes(server, run, model, settings, expected):
@@ -72,6 +79,25 @@ def test_each_model_gets_only_the_parameters_that_it_takes(server, run, model, s
     (result,) = load_results(done.out)
     assert sent(server) == {"model": result.setup.model_id, **expected}
     assert result.attempts[0].calls[0].version == f"{result.setup.model_id}-2027"
+
+
+@pytest.mark.parametrize(
+    ("settings", "most"),
+    [
+        ({}, 1024),
+        ({"max_tokens": None}, None),
+        ({"max_tokens": None, "max_completion_tokens": 9000}, 9000),
+        ({"max_completion_tokens": 9000}, 9000),
+    ],
+)
+def test_the_most_that_a_reply_can_cost_follows_either_token_limit(server, settings, most):
+    (deployment,), _ = resolve([server.model()], {}, settings)
+    assert deployment.max_output_tokens == most
+
+
+def test_every_hosted_row_has_a_price(server):
+    deployments, _ = resolve(["hosted"], load_catalog(), {})
+    assert len(deployments) > 15 and not [d.name for d in deployments if not Prices(d).rates]
 
 
 def test_a_setting_reaches_only_the_models_that_take_it(server, run):

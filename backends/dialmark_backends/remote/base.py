@@ -19,15 +19,17 @@ from dialmark.backend import (
     ModelFailed,
     Reply,
     Request,
+    RequestFailed,
     Settings,
     TryAgain,
 )
-from dialmark_backends.remote.faults import fault
+from dialmark_backends.remote.faults import PROXY_LOGIN, fault
 
 PHOTO = "\0photo\0"  # stands for the base64 text in a body, so that no encoder has to scan it
 PLAIN_TOKENS = 1024
 REASONING_TOKENS = 16_384
 FIRST_CONTACT_SECONDS = 3
+LARGEST_RESPONSE = 4_000_000  # bytes once unpacked, which is several times the longest reply
 
 if TYPE_CHECKING:
     from dialmark_backends.remote.connection import Connection
@@ -38,6 +40,7 @@ class NumericSettings(msgspec.Struct):
 
     timeout: Annotated[float, msgspec.Meta(gt=0)]
     max_tokens: Annotated[int, msgspec.Meta(gt=0)] | None = None
+    max_completion_tokens: Annotated[int, msgspec.Meta(gt=0)] | None = None
     temperature: Annotated[float, msgspec.Meta(ge=0)] | None = None
     seed: int | None = None
 
@@ -122,12 +125,20 @@ class RemoteBackend(Backend):
         self._first_call = self._first_call or time.monotonic()
         body = self.encode(self.body(request), request.photo)
         try:
-            status, headers, content = await self._connection.post(body)
+            status, headers, content = await self._connection.post(body, LARGEST_RESPONSE)
         except (ClientError, TimeoutError) as error:
             raise self.no_response(error) from None
         self._reached = True
-        outcome = self.outcome(status, headers, self.decode(content))
+        outcome: Reply | BackendError
+        if status == 200 and len(content) > LARGEST_RESPONSE:
+            outcome = RequestFailed(
+                f"the response is larger than {LARGEST_RESPONSE / 1e6:.0f} MB, so it was not read: "
+                "check that the server honours max_tokens"
+            )
+        else:
+            outcome = self.outcome(status, headers, self.decode(content))
         if isinstance(outcome, BackendError):
+            outcome.billed |= status == 200  # the server had accepted the call
             raise outcome
         return outcome
 
@@ -150,14 +161,30 @@ class RemoteBackend(Backend):
 
     def no_response(self, error: BaseException) -> BackendError:
         """The error for a call that got no HTTP status."""
-        from aiohttp import ClientConnectorError, ConnectionTimeoutError
+        import aiohttp
 
-        unreached = (ClientConnectorError, ConnectionTimeoutError)
+        unreached = (
+            aiohttp.ClientConnectorError,
+            aiohttp.ConnectionTimeoutError,
+            aiohttp.ClientHttpProxyError,
+        )
         # An SDK and its transport each wrap the error, and call a refused connection a timeout.
-        while error.__cause__ and not isinstance(error, unreached):
+        while error.__cause__ and not isinstance(error, (*unreached, TimeoutError)):
             error = error.__cause__
         reason = self.without_key(str(error)) or type(error).__name__
-        if not isinstance(error, unreached):
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            if error.status == 407:
+                return ModelFailed(PROXY_LOGIN)
+            reason = f"the proxy answers HTTP {error.status}"  # the error's text holds the login
+        elif isinstance(error, aiohttp.ClientConnectorCertificateError):
+            return ModelFailed(
+                f"can't trust {self.server()}: {error.certificate_error}. If your organisation "
+                "signs its own certificates, name its bundle in SSL_CERT_FILE."
+            )
+        elif not isinstance(error, unreached):
+            if isinstance(error, TimeoutError):
+                late = f"no reply from {self.server()} within {self.settings['timeout']:g} seconds"
+                return TryAgain(late, billed=True, timed_out=True)
             return TryAgain(f"no response from {self.server()}: {reason}", billed=True)
         trying = time.monotonic() - (self._first_call or time.monotonic())
         if self._reached or trying < FIRST_CONTACT_SECONDS:

@@ -29,6 +29,11 @@ class ChatBackend(RemoteBackend):
         ]
         return {"model": self.model_id(), "messages": messages, **sent}
 
+    def max_output_tokens(self) -> int | None:
+        # A server that is sent both may honour either.
+        limits = (self.settings.get(name) for name in ("max_tokens", "max_completion_tokens"))
+        return max(filter(None, limits), default=None)
+
     def model_id(self) -> str:
         return self.model.id
 
@@ -36,7 +41,8 @@ class ChatBackend(RemoteBackend):
         choice = body["choices"][0]
         finish = str(choice.get("finish_reason")).lower()
         if finish in ("error", "abort") or choice.get("error"):
-            raise TryAgain(f"the server broke off its reply: {choice.get('error', finish)}")
+            reason = choice.get("error") or finish
+            raise TryAgain(f"the server broke off its reply: {reason}", billed=True)
         # Gemini adds the filter's name to the reason, and then sends no message.
         filtered = finish.startswith("content_filter")
         message = (choice.get("message") or {}) if filtered else choice["message"]

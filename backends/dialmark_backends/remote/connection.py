@@ -1,15 +1,19 @@
 """The HTTP connection to a server, with the same proxy and certificates for every backend."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
+from ipaddress import ip_address
 from ssl import SSLContext
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
-from dialmark.backend import is_remote
+from dialmark.backend import ModelFailed, is_remote
 
 CONNECT_SECONDS = 10
+PROXY = re.compile(r"https?://([^\s/?#]*@)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?/?", re.IGNORECASE)
 
 
 def proxy_for(url: str) -> str | None:
@@ -17,9 +21,20 @@ def proxy_for(url: str) -> str | None:
     parts = urlsplit(url)
     if not is_remote(url) or proxy_bypass(parts.netloc):
         return None
+    with suppress(ValueError):
+        if (address := ip_address(parts.hostname or "")).is_loopback or address.is_unspecified:
+            return None
     proxies = getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    kind = parts.scheme if parts.scheme in proxies else "all"
+    if not (proxy := proxies.get(kind)):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    if not PROXY.fullmatch(proxy):  # the libraries' own errors would quote the password
+        raise ModelFailed(
+            f"{kind.upper()}_PROXY must be an http or https address such as "
+            "http://proxy.example:3128, with any / ? # or space in its login percent-encoded"
+        )
+    return proxy
 
 
 def certificates_for(url: str) -> SSLContext | bool:
@@ -28,7 +43,10 @@ def certificates_for(url: str) -> SSLContext | bool:
         return True
     from httpx2 import create_ssl_context
 
-    return create_ssl_context()
+    try:
+        return create_ssl_context()
+    except OSError as error:
+        raise ModelFailed(f"SSL_CERT_FILE must name a file of PEM certificates: {error}") from None
 
 
 class Connection:
@@ -39,20 +57,25 @@ class Connection:
 
     def __init__(self, url: str, headers: Mapping[str, str], timeout: float) -> None:
         self._url = url
+        self._headers = headers  # not the session's, which a proxy would be sent, key and all
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=certificates_for(url)),
-            headers=headers,
             timeout=aiohttp.ClientTimeout(timeout, sock_connect=CONNECT_SECONDS),
             # Not `trust_env`, which would also send this server the logins in ~/.netrc.
             proxy=proxy_for(url),
         )
 
-    async def post(self, body: bytes) -> tuple[int, Mapping[str, str], bytes]:
-        """Return the response's status, headers and body."""
+    async def post(self, body: bytes, limit: int) -> tuple[int, Mapping[str, str], bytes]:
+        """Return the response's status, headers and body. Reading stops once past the limit."""
         content = aiohttp.BytesPayload(body, content_type="application/json")
         # A redirect would take the photo, and perhaps the key, to another server.
-        async with self._session.post(self._url, data=content, allow_redirects=False) as response:
-            return response.status, response.headers, await response.read()
+        async with self._session.post(
+            self._url, data=content, headers=self._headers, allow_redirects=False
+        ) as response:
+            received = bytearray()
+            while len(received) <= limit and (piece := await response.content.readany()):
+                received += piece
+            return response.status, response.headers, bytes(received)
 
     async def close(self) -> None:
         await self._session.close()

@@ -18,6 +18,11 @@ BAD_KEY = re.compile(r"api.key.(not.valid|invalid|expired)|invalid_api_key|authe
 NO_MODEL = re.compile(r"model_not_found")
 BAD_SETTING = re.compile(r"unsupported_(parameter|value)")
 FILTERED = re.compile(r"content_(policy_violation|filter)")
+FLAGGED = re.compile(r"requires moderation|input was flagged", re.I)  # OpenRouter's 403
+PROXY_LOGIN = "the proxy rejects the login (HTTP 407): check it in HTTPS_PROXY or HTTP_PROXY"
+
+# A gateway sends these when it has passed the call on and lost the reply.
+LOST_BY_GATEWAY = (408, 502, 504, 520, 524)
 
 # Errors inside a batch or under HTTP 200 have no status of their own, only a type.
 STATUS_OF_TYPE = {
@@ -30,8 +35,12 @@ STATUS_OF_TYPE = {
 
 def fault(status: int, headers: Mapping[str, str], body: Any) -> BackendError | Reply:
     """The meaning of an error. A provider's content filter is a refusal, and so a reply."""
+    if status == 407:
+        return ModelFailed(PROXY_LOGIN)  # without the proxy's page, which may repeat the login
     error = _details(body)
-    message = " ".join(str(error.get("message") or body).split())[:300]
+    # OpenRouter says only "Provider returned error", and puts the provider's words in here.
+    metadata = error["metadata"] if isinstance(error.get("metadata"), dict) else {}
+    message = " ".join(f"{error.get('message') or body} {metadata.get('raw') or ''}".split())[:300]
     reason = f"HTTP {status}: {message}"
     codes = " ".join(str(error.get(field)) for field in ("type", "code", "details"))
     if status == 200:
@@ -39,7 +48,10 @@ def fault(status: int, headers: Mapping[str, str], body: Any) -> BackendError | 
         status = code if isinstance(code, int) else STATUS_OF_TYPE.get(str(error.get("type")), 500)
     # The text of a passing 429 can mention limits and billing too, so only its codes count.
     evidence = f"{codes} {message}" if status == 400 else codes
+    flagged = status == 403 and ("flagged_input" in metadata or FLAGGED.search(message))
 
+    if flagged or FILTERED.search(f"{codes} {metadata.get('error_type')}"):
+        return Reply("", "refusal")
     if status == 402 or NO_CREDIT.search(evidence):
         return ModelFailed(f"{reason} (add credit or raise the limit, then run again)")
     if status in (401, 403) or BAD_KEY.search(evidence):
@@ -48,10 +60,13 @@ def fault(status: int, headers: Mapping[str, str], body: Any) -> BackendError | 
         return ModelFailed(f"{reason} (check the model's id and the server's address)")
     if BAD_SETTING.search(codes):
         return ModelFailed(f"{reason} (change the setting with --set; KEY=null leaves it out)")
-    if FILTERED.search(codes):
-        return Reply("", "refusal")
     if status in (408, 409, 429) or status >= 500:
-        return TryAgain(reason, _retry_after(headers), overloaded=status in (429, 503, 529))
+        return TryAgain(
+            reason,
+            after=_retry_delay(error) or _retry_after(headers),
+            overloaded=status in (429, 503, 529),
+            billed=status in LOST_BY_GATEWAY,
+        )
     return RequestFailed(reason)
 
 
@@ -71,4 +86,13 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return float(headers["retry-after"])
     with suppress(KeyError, ValueError):
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
+
+
+def _retry_delay(error: Mapping[str, Any]) -> float | None:
+    """Return the wait that Gemini asks for among an error's details, as in "34s"."""
+    details = error.get("details")
+    for detail in details if isinstance(details, list) else ():
+        with suppress(LookupError, TypeError, ValueError):
+            return float(str(detail["retryDelay"]).removesuffix("s"))
     return None
