@@ -15,7 +15,7 @@ from statistics import fmean
 from dialmark.backend import BackendError, TryAgain
 
 START = 8  # so few that a server which takes a minute for each in turn answers them in time
-MOST = 512
+MOST = 384
 QUICK = 1.8  # times the first reply's seconds. A call that waited for another takes twice as long.
 LONGEST_QUEUE = 300  # seconds, which is half of the default timeout
 DECAY = 0.9
@@ -71,8 +71,8 @@ class EarnedConcurrency:
         self._first_seconds = self._first_seconds or seconds
         if seconds <= min(QUICK * self._first_seconds, LONGEST_QUEUE / 2):
             self._quick += 1
-            # The square leaves a server with one slot at 8 calls, and takes one with eight to 128.
-            wanted = 2 * self._quick**2
+            # Four quick replies may only mean four slots, and earn 32 calls. Eight earn 256.
+            wanted = self._quick**3 / 2
             # It would get through these in time even if it could go no faster than it has.
             safe = LONGEST_QUEUE * call.load / seconds if seconds else MOST
             self.limit = max(self.limit, min(wanted, safe, MOST))
