@@ -71,8 +71,12 @@ def test_calls_go_through_the_proxy_with_its_login(ask, proxy, scheme, monkeypat
     proxy.login = "me:p@ss/word"
     monkeypatch.setenv(f"{scheme.upper()}_PROXY", f"http://me:p%40ss%2Fword@{proxy.address}")
     assert ask(scheme).complete and proxy.heads
-    if scheme == "https":
-        assert "sk-" not in "".join(proxy.heads)
+
+
+@WAYS
+def test_the_proxy_is_not_told_the_key(ask, proxy, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", proxy.address)
+    assert ask("https").complete and proxy.heads and "sk-" not in "".join(proxy.heads)
 
 
 @WAYS
