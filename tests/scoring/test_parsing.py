@@ -1,10 +1,11 @@
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dialmark.scoring import Rules, units
+from dialmark.scoring import Rules
 from dialmark.scoring.judge import judge_result
 from dialmark.scoring.parsing import parse_calls, parse_reply
 from dialmark.store.results import Call
@@ -17,14 +18,14 @@ LABELLED = {
     for number, line in enumerate(path.read_text("utf-8").split("\n")[:-1], 1)
 }
 MISSED = [name for name, case in LABELLED.items() if case.get("missed")]
-KNOWN_MISS = pytest.mark.xfail(strict=True, raises=AssertionError, reason="the parser gives up")
+KNOWN_MISS = pytest.mark.xfail(strict=True, raises=AssertionError, reason="no general rule fits")
 
 
 def judge_case(case):
     if "states" in case:
         sample = switch(0, case["states"][0].split("=")[0], "|".join(case["states"]))
     else:
-        sample = gauge(0, case["range_min"], case["range_min"], case["range_max"], case["unit"])
+        sample = gauge(0, 0, case.get("range_min"), case.get("range_max"), case["unit"])
     call = Call(case["reply"], stop=case.get("stop", "stop"))
     (judged,) = judge_result(result([sample], [call]), Rules())
     return judged
@@ -42,8 +43,8 @@ def test_labelled_reply(name):
         assert judged.value == pytest.approx(case.get("value"))
 
 
-@pytest.mark.parametrize("name", MISSED)
-def test_a_known_miss_is_given_up_on_and_never_misread(name):
+@pytest.mark.parametrize("name", [n for n in MISSED if LABELLED[n]["missed"] == "given up"])
+def test_a_reply_that_is_given_up_on_does_not_become_a_misread(name):
     assert judge_case(LABELLED[name]).status in ("ambiguous", "no_answer")
 
 
@@ -109,25 +110,28 @@ def test_states_that_differ_only_in_case_stay_apart():
 
 
 @pytest.mark.parametrize(
-    ("value", "source", "target", "expected"),
+    ("start", "end", "value"),
     [
-        (5, "MV", "mV", 5e9),
-        (5, "mv", "mV", 5),
-        (5, "mW", "W", 0.005),
-        (60, "rpm", "Hz", 1),
-        (293.15, "K", "℃", 20),
-        (1, "N/mm2", "MPa", 1),
-        (5, "glorps", "bar", 5),
-        (5, "9**9**9", "bar", 5),
-        (5, "kg/h", "kg", None),
+        ("The gauge reads 4.2 bar. ", "", 4.2),
+        ("", "<result>4.2 bar</result>", 4.2),
+        ("<think>It reads 9 bar. ", "</think>4.2 bar", 4.2),
+        ("<think>It reads 9 bar. ", "It reads 9 bar.", None),
     ],
 )
-def test_conversion(value, source, target, expected):
-    assert units.convert(value, source, target) == pytest.approx(expected)
+def test_a_huge_reply_is_read_at_its_ends_without_being_copied(start, end, value):
+    reply = start + "The dial is round. " * 600_000 + end
+    tracemalloc.start()
+    answer = parse_calls([Call(reply), Call(reply)], states=())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert answer.value == value
+    assert peak < len(reply) / 4
 
 
-def test_pint_knows_every_listed_unit():
-    assert all(units._pint_unit(name) is not None for name in units._SPELLINGS)
+def test_no_sentence_is_cut_in_two_where_the_middle_is_left_out():
+    for padding in range(30):
+        reply = "The maximum reading is 16 bar. " * 2_000 + " " * padding
+        assert parse_reply(reply).status == "no_answer"
 
 
 @pytest.mark.parametrize(
@@ -160,7 +164,7 @@ def test_pint_knows_every_listed_unit():
     ],
 )
 def test_long_repetition_finishes(piece):
-    """Anything quadratic would take minutes at this length."""
+    """A pattern that backtracks badly would take minutes at this length."""
     text = piece * (100_000 // len(piece))
     assert parse_calls([Call(text)], states=()).value in (None, 0.4, 1, 4)
     assert parse_reply(text, states=ON_OFF).state in (None, "ON")

@@ -1,6 +1,6 @@
 """Turn a reply into an answer, without seeing the true value, the true state or the range.
 
-1. normalise.py drops thinking and markup.
+1. normalise.py drops thinking, markup and the middle of a very long reply.
 2. fields.py finds the result field. If there is none, the whole reply is read.
 3. numbers.py finds the quantities in it, or states.py the states.
 4. prose.py weighs each by the words around it, which vocabulary.py lists, and picks one.
@@ -13,7 +13,7 @@ from dataclasses import replace
 from dialmark.scoring import units
 from dialmark.scoring.parsing import fields
 from dialmark.scoring.parsing.answers import Answer, Status
-from dialmark.scoring.parsing.normalise import normalise_reply, without_thinking
+from dialmark.scoring.parsing.normalise import visible_text
 from dialmark.scoring.parsing.numbers import find_reading, unit_used
 from dialmark.scoring.parsing.prose import Strength, declines
 from dialmark.scoring.parsing.states import Names, find_state, instrument_type
@@ -52,17 +52,12 @@ def parse_calls(
     for a state, and the type is in the reply's own words.
     """
     last = calls[-1]
-    text = normalise_reply(without_thinking(last.text))
-    if last.stop == "refusal":
-        answer = Answer("refused")
-    else:
-        answer = _answer(text, last.stop == "length", states, unit)
-    kind = None
-    if types != ():
-        kind = _type(
-            text if len(calls) == 1 else normalise_reply(without_thinking(calls[0].text)), types
-        )
-    confidence = _confidence(text)
+    text, bold = visible_text(last.text)
+    answer = Answer("refused")
+    if last.stop != "refusal":
+        answer = _answer(text, bold, last.stop == "length", states, unit)
+    first = text if len(calls) == 1 else visible_text(calls[0].text)[0]
+    kind, confidence = None if types == () else _type(first, types), _confidence(text)
     if kind is None and confidence is None:
         return answer
     return Answer(
@@ -70,22 +65,32 @@ def parse_calls(
     )
 
 
-def _answer(text: str, cut_off: bool, states: Names | None, unit: str | None) -> Answer:
+def _answer(text: str, bold: str, cut_off: bool, states: Names | None, unit: str | None) -> Answer:
+    def from_prose(prose: str, least: Strength) -> Answer:
+        if states:
+            return find_state(fields.tags_as_labels(prose), bold, least, states, in_field=False)
+        return _with_unit_from(prose, find_reading(fields.tags_as_labels(prose), bold, least, unit))
+
     field = fields.result_field(text, of_state=states != ())
+    if field is None and not cut_off:
+        return from_prose(text, Strength.HINTED)
     if field is None:
-        return _from_cut_prose(text, states, unit) if cut_off else _from_prose(text, states, unit)
+        # Small models state a reading and ramble on to the limit, so finished sentences count.
+        end = max((match.end() for match in _SENTENCE_END.finditer(text)), default=0)
+        answer = from_prose(text[:end], Strength.POINTED if states else Strength.STATED)
+        may_change = fields.has_tags(text) or _SECOND_THOUGHTS.search(text, end)
+        is_final = answer.status == "ok" and not may_change
+        return answer if is_final else Answer("truncated", unit_used=unit_used(text, unit))
     if cut_off and not field.closed:
         return Answer("truncated")
     content = field.text.strip()
     if states:
-        return find_state(content, states, Strength.WEAK, in_field=True)
-    answer = find_reading(content, Strength.WEAK, unit, in_field=True)
+        return find_state(content, bold, Strength.HINTED, states, in_field=True)
+    answer = find_reading(content, bold, Strength.HINTED, unit)
     if states is None and _is_a_state(content, answer, text):
         return Answer("ok", state=" ".join(content.split()))
     answer = _with_unit_from(field.siblings, answer)
-    if answer.unit_used is None:
-        return replace(answer, unit_used=unit_used(text, unit))
-    return answer
+    return answer if answer.unit_used else replace(answer, unit_used=unit_used(text, unit))
 
 
 def _is_a_state(content: str, answer: Answer, text: str) -> bool:
@@ -93,26 +98,6 @@ def _is_a_state(content: str, answer: Answer, text: str) -> bool:
     if declines(content) or len(content) > 60 or answer.unit or answer.status == "ambiguous":
         return False
     return bool(said_discrete or answer.status == "no_answer" or content.lower().startswith("pos"))
-
-
-def _from_prose(
-    text: str, states: Names | None, unit: str | None, least: Strength = Strength.WEAK
-) -> Answer:
-    if states:
-        return find_state(fields.tags_as_labels(text), states, least, in_field=False)
-    return _with_unit_from(text, find_reading(fields.tags_as_labels(text), least, unit))
-
-
-def _from_cut_prose(text: str, states: Names | None, unit: str | None) -> Answer:
-    """Read only the finished sentences: small models state a reading and ramble on to the limit."""
-    end = max((match.end() for match in _SENTENCE_END.finditer(text)), default=0)
-    if not fields.has_tags(text) and not _SECOND_THOUGHTS.search(text, end):
-        answer = _from_prose(
-            text[:end], states, unit, Strength.POINTED if states else Strength.STATED
-        )
-        if answer.status == "ok":
-            return answer
-    return Answer("truncated", unit_used=unit_used(text, unit))
 
 
 def _with_unit_from(siblings: str, answer: Answer) -> Answer:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from dialmark.scoring import units
-from dialmark.scoring.parsing.vocabulary import CUES, Cue
+from dialmark.scoring.parsing.vocabulary import READING
 
 _NAME = r"""(?:(?:final|gauge|meter|current|estimated|measured|indicated|corrected)[_\ ]?){0,2}
     (?:result|answer|reading|value|state|position)"""
@@ -33,8 +33,7 @@ _SIDE_START = re.compile(
 _SIDE_VALUE = re.compile(r"""(?:>|["']? ?[:=])\s{0,20}["']?((?:[^<>"\n,})]|,(?=\d)){0,80})""")
 _INNER_OBJECT = re.compile(r"\{[^{}]*+\}")
 _NEXT_ITEM = re.compile(r"[^{}]*+\},\s*+\{[^{}]*+")
-_EARLIER_ITEM = re.compile(r"\{[^{}]*+\},\s*+(?=\{)")
-_PARENT_KEY = re.compile(r"""(\w+)["']\s*:[\s\[]*\{[^{}]*$""")
+_PARENT_KEY = re.compile(r"""(\w+)["']\s*:[\s\[]*(?:\{[^{}]*\},\s*)*\{[^{}]*$""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +47,7 @@ def result_field(text: str, of_state: bool) -> Field | None:
     """Return the last field that holds the answer. "state" and "position" count for switches."""
     text = _ASIDE.sub("\n", f"\n{text}")
     openers = [match for match in _OPENER.finditer(text) if _is_result(match, of_state)]
-    openers = [match for match in openers if not _is_nested(text, match)] or [
-        match for match in openers if not _describes_dial(text, match)
-    ]
+    openers = [match for match in openers if not _is_nested(text, match)] or openers
     if len(openers) > 1 and openers[-1]["tag"] and not text[openers[-1].end() :].strip():
         openers.pop()  # a closing tag without its slash
     if len(openers) > 1 and _NEXT_ITEM.fullmatch(text, openers[-2].end(), openers[-1].start()):
@@ -67,22 +64,10 @@ def _is_result(opener: re.Match[str], of_state: bool) -> bool:
     return of_state or not name.endswith(("state", "position"))
 
 
-def _parent(text: str, opener: re.Match[str]) -> list[str]:
-    """Return the words of the JSON key whose object holds this one."""
-    if not opener["key"]:
-        return []
-    before = _EARLIER_ITEM.sub("", text[max(0, opener.start() - 400) : opener.start()])
-    parent = _PARENT_KEY.search(before.rpartition("}")[2][-80:])
-    return parent[1].lower().split("_") if parent else []
-
-
 def _is_nested(text: str, opener: re.Match[str]) -> bool:
-    """Return whether a key is inside another thing, as in {"converted": {"value": 75}}."""
-    return any(CUES.get(word) is not Cue.READING for word in _parent(text, opener))
-
-
-def _describes_dial(text: str, opener: re.Match[str]) -> bool:
-    return any(CUES.get(word) in (Cue.PART, Cue.FACT) for word in _parent(text, opener))
+    """Return whether a key is inside another thing, as in {"maximum": {"value": 10}}."""
+    parent = opener["key"] and _PARENT_KEY.search(text, max(0, opener.start() - 99), opener.start())
+    return bool(parent and not READING.issuperset(parent[1].lower().split("_")))
 
 
 def _opened_by(opener: re.Match[str], text: str) -> Field:

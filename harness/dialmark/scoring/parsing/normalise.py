@@ -3,7 +3,13 @@
 import html
 import re
 import unicodedata
+from itertools import pairwise
 
+from dialmark.scoring.parsing.vocabulary import CJK_TO_ENGLISH
+
+_KEPT = 16_000  # characters from each end of a reply
+_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*(:?)")
+_HEADING = re.compile(r":$|^(?:\d\.|Step) ")
 _THINKING = re.compile(r"[<\[◁](/?)(?:think|thinking|thought)[>\]▷]", re.IGNORECASE)
 _LOOK_ALIKES = (
     {"º": "°", "˚": "°", "。": ". ", "、": ", ", "’": "'", "“": '"', "”": '"', "〜": "~", "٫": "."}
@@ -26,7 +32,7 @@ _LATEX = [
     (r"\^\s?\{?\s?\\circ\s?\}?", "°"),
     (r"\\(?:text|math|operator)[a-z]{0,6}\{([^{}]{0,80})\}", r"\1"),
     (r"\^\{(-?\d+)\}", r"^\1"),
-    (r"\{,\}", ","),
+    (r"\{,\}|,\\!", ","),
 ]
 # Each pattern starts with a plain character, which lets the search skip ahead.
 _MARKUP = [
@@ -40,49 +46,27 @@ _MARKUP = [
 ]
 _REPLACEMENTS = {
     **dict.fromkeys("*`$\r", ""),
-    **{"i.e.": "so", "e.g.": "for example", " a hundred": " one hundred"},
+    **{"i.e.": "so", "e.g.": "suppose", " a hundred": " one hundred"},
     **{" a thousand": " one thousand", "no longer": "not"},
+    **dict.fromkeys(["For example", "for example", "For instance", "for instance"], "suppose"),
 }
 _SPLIT_NUMBER = re.compile(r" ?(\d++)\. (\d[^.\n]*+\.?)")
 _RULE = re.compile(r"[ |:-]*--[ |:-]*")
 
-_CJK_TO_ENGLISH = {
-    word: english
-    for english, foreign in {
-        "answer": "答案 答え 回答 结果 結果",
-        "final": "最终 最終 最后",
-        "reading": "读数 讀數 示数 示值 数值 压力值 読み取り値 指示値 測定値 値 状态 측정값",
-        "reads": "显示 读取 读作",
-        "needle": "指针 指針 针 針 바늘 开关 旋钮",
-        "points to": "指向 指在 指示",
-        "is": "为 為 是 は 处于 位于 在 等于",
-        "about": "大约 约 約 大概 약",
-        "to": "到 至 から",
-        "and": "和 与 と",
-        "or": "或者 或 または",
-        "between": "介于",
-        "near": "接近 靠近",
-        "past": "超过 略高于 略低于 高于 低于 大于 小于",
-        "after": "之后 之前 以上 以下",
-        "range": "量程 范围 範囲 範圍 目盛 범위",
-        "mark": "刻度线 刻度",
-        "each": "每 分度值 1目盛",
-        "ticks": "个小格 小格 个刻度 格",
-        "maximum": "最大 满量程",
-        "minimum": "最小",
-        "accuracy": "精度 准确度 误差",
-        "confidence": "置信度",
-        "therefore": "因此 所以 综上 したがって",
-        "not": "不是 而非 没有 并非 不在 未",
-        "cannot read": "无法 不能 看不清 読み取れません できません",
-        "minus": "零下 负 マイナス",
-        "step": "第 步骤",
-    }.items()
-    for word in foreign.split()
-}
+
+def visible_text(reply: str) -> tuple[str, str]:
+    """Return a reply in plain text, and the parts of it that were bold but no headings."""
+    if len(reply) > 2 * _KEPT:  # the answer is at one end; cut between sentences if there are any
+        head, tail = reply[:_KEPT], reply[-_KEPT:]
+        mark = next((mark for mark in (". ", "\n") if mark in head and mark in tail), " ")
+        reply = f"{head.rsplit(mark, 1)[0]}\n{tail.split(mark, 1)[-1]}"
+    reply = _without_thinking(reply)
+    spans = _BOLD.findall(reply) if "**" in reply else ()
+    bold = (span for span, colon in spans if not (colon or _HEADING.search(span)))
+    return normalise_reply(reply), "\n".join(bold)
 
 
-def without_thinking(text: str) -> str:
+def _without_thinking(text: str) -> str:
     """Drop thinking. An unclosed block takes the rest, and a stray closing tag all before it."""
     kept, start, thinking = [], 0, False
     for tag in _THINKING.finditer(text):
@@ -122,8 +106,8 @@ def normalise_reply(text: str) -> str:
 
 def _translate_cjk(text: str) -> str:
     """Put known Chinese, Japanese and Korean words into English, with spaces to find them by."""
-    words = "|".join(sorted(_CJK_TO_ENGLISH, key=len, reverse=True))
-    text = re.sub(words, lambda word: f" {_CJK_TO_ENGLISH[word[0]]} ", text)
+    words = "|".join(sorted(CJK_TO_ENGLISH, key=len, reverse=True))
+    text = re.sub(words, lambda word: f" {CJK_TO_ENGLISH[word[0]]} ", text)
     return re.sub(" +", " ", re.sub(f"{_CJK}+", r" \g<0> ", text))
 
 
@@ -135,24 +119,17 @@ def _without_latex(text: str) -> str:
 
 
 def _tables_as_lines(text: str) -> str:
-    """Rewrite Markdown tables as "heading: cell" lines, or as "first cell: the others"."""
+    """Rewrite Markdown tables as "first cell: the others", or as "heading: cell" if wide."""
     lines: list[str] = []
     headings: list[str] = []
-    rows = text.split("\n")
-    for row, below in zip(rows, [*rows[1:], ""], strict=True):
+    for row, below in pairwise([*text.split("\n"), ""]):
         cells = [cell.strip() for cell in row.strip().strip("|").split("|")]
         if len(cells) < 2 or "<|" in row:
-            headings = []
             lines.append(row)
         elif _RULE.fullmatch(below):
             headings = [cell[:40] for cell in cells]
-        elif _RULE.fullmatch(row):
-            continue
-        elif len(headings) == len(cells) and (len(cells) > 2 or cells[0][:1].isdigit()):
-            subject = "" if re.search(r"\d", cells[0]) or len(cells) > 3 else cells[0][:40]
-            lines += [f"{subject} {h}: {c}".strip() for h, c in zip(headings, cells, strict=True)]
-        elif row.lstrip().startswith("|") or headings:
-            lines.append(f"{cells[0]}: {', '.join(cells[1:])}")
+        elif len(cells) == len(headings) and (len(cells) > 2 or cells[0][:1].isdigit()):
+            lines += [f"{heading}: {cell}" for heading, cell in zip(headings, cells, strict=True)]
         else:
-            lines += cells
+            lines.append(f"{cells[0]}: {', '.join(cells[1:])}" if headings else "\n".join(cells))
     return "\n".join(lines)

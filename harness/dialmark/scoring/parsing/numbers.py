@@ -8,55 +8,7 @@ from dialmark.data.numbers import parse_number
 from dialmark.scoring import units
 from dialmark.scoring.parsing import vocabulary
 from dialmark.scoring.parsing.answers import Answer
-from dialmark.scoring.parsing.prose import (
-    Claim,
-    Mention,
-    Strength,
-    choose,
-    find_claims,
-    join_mentions,
-)
-from dialmark.scoring.parsing.vocabulary import HEDGES, words
-
-_UNIT_NAMED = re.compile(r"\b(?:units?(?: of \w+)?(?: is| are|:)?|in) ['\"]?", re.IGNORECASE)
-_UNIT_BEFORE = re.compile(
-    r"""(?:[(\[_]|\bin\ |[Tt]he\ (?=\S+\ scale)) ([^\s()\[\]_"]+) [)\]"]?,?(?:\ it|\ scale)?
-    (?:\ is|:|\ =|\ reads|\ shows)
-    \ (?:about\ |approximately\ |[~≈]\ ?)?$""",
-    re.VERBOSE,
-)
-_UNIT_AFTER = re.compile(r"(?: on the | in |\n(?=\S+$))([^\s,.]+)")
-_OTHER_UNIT = re.compile(r" ?([^\W\d_]{1,16}(?:/[^\W\d_]{1,8}\d?)?)\.?")
-_NOT_UNITS = HEDGES | words("point points mark unit units turn turns in at a to or and")
-
-_SIGN = re.compile(
-    r"""(?: (?<![\w%°)-])[-+] | ± | (?:^|(?<=[:=]\ )|(?<=\b(?:is|at)\ ))-\ |
-    (?:(?<=about|round|ately|reads)|(?<=(?:about|round|ately|reads)\ ))-\ ? |
-    (?<![\d%]\ )\b(?:minus|negative|moins|menos|meno|минус)\ )$""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_SIGN_ENDS = ("-", "+", "±", "- ", "us ", "ns ", "os ", "ve ", "no ", "ус ")  # saves a search
-_TOLERANCE = re.compile(r" ?\(? ?(?:±|\+/?-) ?\d++(?:[.,]\d+)?(?: ?%)?\)?")
-_BEFORE_UNIT = re.compile(r"\]?[ \t-]{0,3}([(\[]?)")
-_BELOW_ZERO = re.compile(
-    r" (?:below|unter|bajo|sous|sotto) (?:z[eé]ro|null|cero|0\b(?![.,]\d))", re.IGNORECASE
-)
-# Signs that a number is only a piece of the value: better no reading than that piece.
-_PIECE_BEFORE = re.compile(r"(?:\b(?:is|at|about|reads) point|\boh|hundred|thousand)(?: and)? $")
-_PIECE_AFTER = re.compile(
-    r"""\.x\b | \ ?\(?[x×]\ ?\d | \ (?:hundred|million|point\ (?:\d|oh\b)|or\ (?:less|more)
-    | and\ \w+[ -](?:quarter|third|tenth))""",
-    re.VERBOSE,
-)
-_KIND_OF_THING = re.compile(r" (?:gauge|pipe|line|tank|valve|dial|meter|scale|system)\b")
-_NEXT_WORDS = re.compile(r"[ -]{0,2}([^\W\d][\w']*(?:[ -][^\W\d][\w']*){0,3})")
-_OPERATOR = re.compile(r" ?(?:[+×÷]|[x/] ?[\d(](?![\d.]* ?[A-Za-z°]))")
-_IN_A_CODE = re.compile(r"[A-Za-z]|:\d|(?<=\d{4})-\d\d-\d|(?<=\d{4}-\d\d)-\d")
-_CODE_SO_FAR = re.compile(r"(?:\b[A-Z]{1,3}-|\b(?:EN|DIN|ISO|IP|PN|DN) |\d:|\d{4}-\d\d-)$")
-_PLURAL = re.compile(
-    r" (?!units|points|perhaps|across|towards|seems|looks)[a-z]{3,20}(?<![ius])s\b"
-)
-_PHRASE_ENDS = re.compile(r"[.,;!)\n]|$| (?:and|or|to|mark|on)\b")
+from dialmark.scoring.parsing.prose import Mention, Strength, choose, find_claims, join_mentions
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
@@ -65,13 +17,9 @@ _NUMBER_WORDS = {word: number for number, word in enumerate(_SMALL.split())}
 _NUMBER_WORDS |= {word: 10 * number for number, word in enumerate(_TENS.split(), 2)}
 _PARTS = {"a half": 0.5, "1/2": 0.5, "a quarter": 0.25, "three quarters": 0.75}
 _ANY_WORD = "|".join(sorted(_NUMBER_WORDS, key=len, reverse=True))
-
-_WORD_START = "|".join(
-    sorted({word[:3] for word in _NUMBER_WORDS})
-)  # fails sooner than all the words
-_INITIALS = "".join(sorted({word[0] for word in _NUMBER_WORDS}))
+_WORD_START = "|".join(sorted({word[:3] for word in _NUMBER_WORDS}))  # fails sooner than the words
 _NUMBER = re.compile(
-    rf"""(?=(?-i:[\d.{_INITIALS}{_INITIALS.upper()}]))(?<![a-z\d_^])(?=[\d.]|{_WORD_START})
+    rf"""(?=(?-i:[\d.zotfsenZOTFSEN]))(?<![a-z\d_^])(?<!\d\.)(?=[\d.]|{_WORD_START})
     (?: (?P<figures>
           (?<!\d\ )[1-9](?:\d\d(?=\ 0)|\d?)(?:\ \d{{3}})++(?:[.,]\d++)?(?!\d|\ \d)
         | \d++(?:[.,']\d++)*+
@@ -82,25 +30,89 @@ _NUMBER = re.compile(
           (?:[ -](?:{_ANY_WORD}|hundred(?:\ and)?|thousand(?:\ and)?|point)\b){{0,9}})
     )
     (?:\ and\ (?P<part>a\ half|a\ quarter|three[ -]quarters|1/2)\b)?
-    (?P<thousands>(?-i:k)\b|\ thousand\b|\ ?[x×]\ ?1,?000\b(?!\ ?=))?""",
+    (?P<thousands>(?-i:k)\b(?!\w)|\ thousand\b)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SIGN = re.compile(
+    r"""(?: (?<![\w%°)-])[-+] | (?:^|(?<=[:=]\ )|(?<=\b(?:is|at)\ ))-\ |
+    (?:(?<=about|round|ately|reads)|(?<=(?:about|round|ately|reads)\ ))-\ ? |
+    (?<![\d%]\ )\b(?:minus|negative|moins|menos|meno|минус)\ )$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SIGN_ENDS = ("-", "+", "- ", "us ", "ns ", "os ", "ve ", "no ", "ус ")  # saves a search
+_TOLERANCE = re.compile(r" ?\(? ?(?:±|\+/?-) ?\d++(?:[.,]\d+)?(?: ?%)?\)?")
+_BELOW_ZERO = re.compile(r" (?:below|unter|bajo|sous) (?:z[eé]ro|null|cero|0\b(?![.,]\d))", re.I)
+_MULTIPLIER = re.compile(rf" ?\(?{units.MULTIPLIER}(?![^=\n]{{0,12}}=)")
+_BEFORE_UNIT = re.compile(r"[\])]?[ \t-]{0,3}([(\[]?)")
+_SHORT_UNIT = re.compile(r"(?:in|min|mi)(?=\.?$|[.,;)\n]| long| \()")  # elsewhere they are words
+_SMALLER_UNIT = {"kg": "g", "pound": "ounce", "foot": "inch"}  # as in "2 kg 350 g"
+
+# Better no reading than a piece of one, as of "point five", "4 and two thirds" or "00N05.1".
+_PIECE_BEFORE = re.compile(r"(?:\b(?:is|at|about|reads) point|\boh|hundred|thousand)(?: and)? $")
+_PIECE_AFTER = re.compile(
+    r"""\.x\b | (?<=\d0)s\b | [A-Z?]\d+\.\d | \ (?:hundred|million|point\ (?:\d|oh\b)
+    | or\ (?:less|more) | and\ \w+[ -](?:quarter|third|tenth))""",
+    re.VERBOSE,
+)
+_NO_READING = re.compile(
+    rf"""\ ?(?:[+×÷]|[x/]\ ?[\d(](?![\d.]*\ ?[A-Za-z°]))  # an operand
+    | [ -]{{0,2}}(?:(?:small|smaller|minor|major|large|short|long|equal)\ (?:tick|mark|line)
+      | (?:(?:small|smaller|minor|major|large|equal|pressure)\ )?
+        (?:{"|".join(vocabulary.COUNTED)})\b(?<!long\ )
+      | per\ (?:\w+\ )?(?:tick|mark|div|step|line|grad)
+      | (?:(?:tick|mark|line|units?)\ )?(?:past|above|beyond|below|under|over|before|after|from)
+        \ (?:the\ )?(?:\d|vertical|horizontal|top|start|previous|last|zero\ mark)
+      | of\ (?:the\ |its\ )?(?:way|full|scale|range|span|dial|distance|max)
+      | (?:is|being)\ (?:the\ )?(?:at|on|printed|max|min|highest|lowest|nearest)
+      | to\ the\ (?:left|right) | (?:left|right)\ of | full[ -]scale
+      | too\ (?:low|high) | (?:more|less|[a-z]{2, 9}er)\ than )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Without a unit: a count of anything, a label as in "Gauge 1:", or a part of a name, date or time.
+_NO_BARE_READING = re.compile(
+    r"""\ (?!units|points|perhaps|across|towards|seems|looks)[a-z]{3,20}(?<![ius])s\b
+    | [A-Za-z:] | (?<=\d{4})-\d\d-\d | (?<=\d{4}-\d\d)-\d""",
+    re.VERBOSE,
+)
+_NAMES_A_THING = re.compile(
+    r'"? (?!reading|angle|long|on |in |at |or |and )[A-Za-z]'
+)  # "a 2 cm pipe"
+_CODE_SO_FAR = re.compile(
+    r"(?:\b[A-Z]{1,3}-|\b(?:EN|DIN|ISO|IEC|A[IN]SI|IP|PN|DN) |\d:|\d{4}-\d\d-|±)$"
+)
+_PHRASE_ENDS = re.compile(r"[.,;!)\n]|$| (?:and|or|to|mark|on)\b")
 _SPELLED_POSITION = re.compile(
     rf"(\A|\b(?:position|setting|set to|is at) )({_ANY_WORD})(?=[.,]|\Z)", re.IGNORECASE
 )
 
+_UNIT_NAMED = re.compile(r"\b(?:units?(?: of \w+)?(?: is| are|:)?|in) ['\"]?", re.IGNORECASE)
+_UNIT_BEFORE = re.compile(
+    r"""(?:[(\[_]|\bin\ |[Tt]he\ (?=\S+\ scale)) ([^\s()\[\]_"]+) [)\]"]?,?(?:\ it|\ scale)?
+    (?:\ is|:|\ =|\ reads|\ shows)\ (?:about\ |approximately\ |[~≈]\ ?)?$""",
+    re.VERBOSE,
+)
+_UNIT_AFTER = re.compile(r"(?: on the | in |\n(?=\S+$))([^\s,.]+)")
+_OTHER_UNIT = re.compile(r" ?([^\W\d_]{1,16}(?:/[^\W\d_]{1,8}\d?)?)\.?")
+_NOT_UNITS = vocabulary.HEDGES | vocabulary.words(
+    "point points mark unit units turn turns in at a to or and"
+)
 
-def find_reading(text: str, least: Strength, unit: str | None, in_field: bool = False) -> Answer:
+
+def find_reading(text: str, bold: str, least: Strength, unit: str | None) -> Answer:
     """Return the text's reading. `unit` is the label's, and `least` how firm a claim must be."""
     mentions = join_mentions(text, _find_quantities(text, unit))
     if len(mentions) == 1 and (bare := _bare_reading(text, mentions[0])):
         return bare
-    for mention in mentions:
-        mention.stands_out |= in_field
-    found = [claim for claim in find_claims(text, mentions) if not _is_angle(claim, unit)]
-    for claim in found:
+    claims = list(find_claims(text, mentions, bold))
+    for claim in claims:
         claim.mention.unit = claim.mention.unit or _unit_nearby(text, claim.mention)
-    chosen = choose(text, found, least, unit)
+    chosen = choose(text, claims, least)
+    # A dashboard has an odometer too, and the needle stands at some angle.
+    if isinstance(chosen, Mention) and not _could_be_in(unit, chosen):
+        fitting = [claim for claim in claims if _could_be_in(unit, claim.mention)]
+        other = choose(text, fitting, max(least, Strength.PLAIN))
+        is_angle = units.same(chosen.unit, units.DEGREES) and text[: chosen.start].strip()
+        chosen = other if isinstance(other, Mention) or is_angle else chosen
     if isinstance(chosen, str):
         return Answer(chosen, unit_used=_first_unit(text, mentions))
     value = float(chosen.values[0])
@@ -115,8 +127,14 @@ def unit_used(text: str, unit: str | None) -> str | None:
     return _first_unit(text, list(_find_quantities(text, unit)))
 
 
+def _could_be_in(unit: str | None, mention: Mention) -> bool:
+    if unit and units.same(mention.unit, units.DEGREES):
+        return units.canonical(unit) in (units.DEGREES, "degC", "degF", "K")
+    return units.convert(1, mention.unit, unit) is not None
+
+
 def _bare_reading(text: str, only: Mention) -> Answer | None:
-    """Read a number and at most one word. Only here may the word be a unit that isn't listed."""
+    """Read a number and at most one word. Only here may the word be a unit that isn't known."""
     if only.is_open or only.start:
         return None
     rest, unit = text[only.end :].rstrip(), only.unit
@@ -126,14 +144,6 @@ def _bare_reading(text: str, only: Mention) -> Answer | None:
             return None
         unit = None if word[1].lower() in _NOT_UNITS else word[1]
     return Answer("ok", float(only.values[0]), unit, unit_used=unit)
-
-
-def _is_angle(claim: Claim, unit: str | None) -> bool:
-    """Return whether a claim such as "at 45°" is the needle's angle, on a dial not in degrees."""
-    if claim.mention.unit is None or unit is None or claim.strength >= Strength.STATED:
-        return False
-    in_degrees = units.canonical(unit) in (units.DEGREES, "degC", "degF")
-    return units.canonical(claim.mention.unit) == units.DEGREES and not in_degrees
 
 
 def _unit_nearby(text: str, reading: Mention) -> str | None:
@@ -166,69 +176,45 @@ def _first_unit(text: str, mentions: Sequence[Mention]) -> str | None:
     return None
 
 
-def _find_quantities(text: str, label_unit: str | None = None) -> Iterator[Mention]:
-    """Yield each number with its sign and unit. `label_unit` counts even if it isn't listed."""
+def _find_quantities(text: str, label_unit: str | None) -> Iterator[Mention]:
+    """Yield each number with its sign and unit. `label_unit` counts even if it isn't known."""
     position = 0
     while match := _NUMBER.search(text, position):
-        start, end = match.span()
-        lead = text[max(0, start - 14) : start]
-        sign = _SIGN.search(lead) if lead.endswith(_SIGN_ENDS) else None
-        negative = sign is not None and sign[0] not in ("+", "±")
-
-        unit, end = _unit_after(text, _skip(_TOLERANCE, text, end), label_unit)
+        start, value = match.start(), _magnitude(match)
+        unit, end = _unit_after(text, _skip(_TOLERANCE, text, match.end()), label_unit)
         if tolerance := _TOLERANCE.match(text, end):
             end = _unit_after(text, tolerance.end(), label_unit)[1]
-        if below := _BELOW_ZERO.match(text, end):
-            negative, end = True, below.end()
-        position = end
+        is_piece = _PIECE_AFTER.match(text, match.end()) or _PIECE_AFTER.match(text, end)
+        if value is not None and unit:
+            value, end = _with_smaller_unit(text, value, unit, end)
+        below_zero = _BELOW_ZERO.match(text, end)
+        position = end = below_zero.end() if below_zero else end
         if match["words"] and not (unit or _means_a_value(match, text)):
             continue
 
-        value = _magnitude(match)
-        is_piece = _PIECE_AFTER.match(text, end) or (
-            lead.endswith(("t ", "h ", "d ")) and _PIECE_BEFORE.search(lead)
-        )
-        dismissed = is_no_reading(text, end) or lead.endswith("±")
-        dismissed |= lead.endswith((" a ", " an ")) and bool(_KIND_OF_THING.match(text, end))
-        if unit is None and not dismissed:
-            dismissed = _is_a_code(text, match, lead) or bool(_PLURAL.match(text, end))
+        lead = text[max(0, start - 14) : start]
+        sign = _SIGN.search(lead) if lead.endswith(_SIGN_ENDS) else None
+        if value and (below_zero or (sign and sign[0] != "+")):
+            value = -value
+        is_open = value is None or bool(is_piece or _PIECE_BEFORE.search(lead))
+        dismissed = is_no_reading(text, end) or _CODE_SO_FAR.search(lead[-8:]) is not None
+        dismissed |= not (unit or is_piece) and _NO_BARE_READING.match(text, end) is not None
+        dismissed |= lead.endswith((" a ", " an ")) and _NAMES_A_THING.match(text, end) is not None
         start -= len(sign[0]) if sign else 0
-        signed = -value if negative and value else value or 0.0
-        is_open = value is None or bool(is_piece)
-        yield Mention(start, end, [signed], unit, is_open, dismissed, unit is not None)
+        yield Mention(start, end, [value or 0.0], unit, is_open, dismissed, unit is not None)
 
 
 def is_no_reading(text: str, end: int) -> bool:
     """Return whether the next words make a number a count, operand, confidence or dial part."""
-    following = _NEXT_WORDS.match(text, end)
-    if following is None or following[1] == "x":
-        return _OPERATOR.match(text, end) is not None
-    words = following[1].lower().replace("-", " ").split()
-    core = [word for word in words if word not in vocabulary.SIZES]
-    if len(core) < len(words) and core[:1] in (["tick"], ["mark"]):
-        return True  # "1 small mark"; "the 0.4 mark" is a place
-    if core[:1] and core[0] in ("tick", "mark", "line", "unit", "units"):
-        core = core[1:] if core[1:2] and core[1] in vocabulary.OFFSETS | vocabulary.COUNTED else []
-    first, second = [*core, "", ""][:2]
-    if first in vocabulary.OFFSETS:
-        return second not in ("atmospheric", "ambient", "on", "at")
-    return first in vocabulary.COUNTED or (second in vocabulary.NO_READING_AFTER.get(first, ()))
-
-
-def _is_a_code(text: str, number: re.Match[str], lead: str) -> bool:
-    """Return whether a number is part of a model's name, a date or a time, or numbers a list."""
-    start, end = number.span()
-    if _IN_A_CODE.match(text, end) or _CODE_SO_FAR.search(lead, max(0, len(lead) - 8)):
-        return True
-    closes_nothing = text.startswith(") ", end) and "(" not in text[max(0, start - 60) : start]
-    return closes_nothing and number[0].isdigit()
+    return _NO_READING.match(text, end) is not None
 
 
 def _means_a_value(number: re.Match[str], text: str) -> bool:
     """Return whether a number word without a unit is a value, not a count or "this one"."""
     ends_phrase = _PHRASE_ENDS.match(text, number.end()) is not None
-    return number[0].lower() == "zero" or (
-        ends_phrase and (number[0] != "one" or not number.start())
+    return (ends_phrase and (number[0] != "one" or not number.start())) or (
+        number[0].lower() == "zero"
+        and text.endswith((" at ", " reads ", " is "), 0, number.start())
     )
 
 
@@ -238,51 +224,55 @@ def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
 
 
 def _unit_after(text: str, position: int, label_unit: str | None) -> tuple[str | None, int]:
-    gap = _BEFORE_UNIT.match(text, position)
+    """Return the unit after a number, with a multiplier on either side of it, and its end."""
+    times = _MULTIPLIER.match(text, position)
+    gap = _BEFORE_UNIT.match(text, times.end() if times else position)
     assert gap is not None  # it may be empty
     start, bracket = gap.end(), len(gap[1])
-    end = units.unit_at(text, start, label_unit)
+    end = max(units.unit_at(text, start, label_unit), _skip(_SHORT_UNIT, text, start))
+    times = times or _MULTIPLIER.match(text, end)
+    if times:
+        unit, end = f"x{times[1]} {text[start:end]}".strip(), max(times.end(), end * (end > start))
+        return unit, end + (text.startswith(")", end) and "(" in text[position:end])
     if end == start or (bracket and not text.startswith((")", "]"), end)):
         return None, position
     return text[start:end], end + bracket
 
 
+def _with_smaller_unit(text: str, value: float, unit: str, end: int) -> tuple[float, int]:
+    """Add the second part of "2 kg 350 g" or "5 lb and 4 oz", and return the sum and its end."""
+    smaller = _SMALLER_UNIT.get(units.canonical(unit))
+    part = smaller and re.compile(r" (?:and )?(\d{1,3}(?:\.\d{1,3})?)").match(text, end)
+    if part and units.same((after := _unit_after(text, part.end(), None))[0], smaller):
+        rest = units.convert(float(part[1]), smaller, unit)
+        if rest and rest < 1:
+            return value + rest, after[1]
+    return value, end
+
+
 def _magnitude(match: re.Match[str]) -> float | None:
     """Return the value of a match of _NUMBER, or None if it is no one number, as "0,2,4"."""
-    value = _from_words(match["words"]) if match["words"] else _from_figures(match["figures"])
-    if value is None or match.lastgroup in ("figures", "words"):
-        return value
-    if exponent := match["exponent"] or match["power"]:
+    try:
+        value = (
+            _from_words(match["words"]) if match["words"] else parse_number(match["figures"], ".")
+        )
+    except ValueError:
+        return None
+    if (exponent := match["exponent"] or match["power"]) and math.isfinite(value):
         value = float(f"{value:.12f}e{exponent}")
     if match["denominator"]:
         whole, top = (value, int(match["numerator"])) if match["numerator"] else (0, value)
         bottom = int(match["denominator"])
-        if top % 1 or not top < bottom or bottom not in (2, 3, 4, 5, 8, 16, 32):
+        if top % 1 or bottom not in (2, 3, 4, 5, 8, 16, 32) or top % bottom == 0:
             return None  # "4.5/10" is a reading on its scale, or a choice
         value = whole + top / bottom
-    value += _PARTS[match["part"].lower().replace("-", " ")] if match["part"] else 0
+    value += _PARTS.get(match["part"].lower().replace("-", " "), 0) if match["part"] else 0
     value = round(1000 * value, 9) if match["thousands"] else value
     return value if math.isfinite(value) else None
 
 
-def in_figures(text: str) -> str:
-    """Write a spelled position in figures, so that "position three" names the state 3."""
-    return _SPELLED_POSITION.sub(lambda found: f"{found[1]}{_NUMBER_WORDS[found[2].lower()]}", text)
-
-
-def _from_figures(figures: str) -> float | None:
-    try:
-        value = parse_number(figures, ".")
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
-def _from_words(text: str) -> float | None:
+def _from_words(text: str) -> float:
     whole, _, decimals = text.lower().replace("-", " ").replace(" and", "").partition(" point")
-    digits = [_NUMBER_WORDS.get(word) for word in decimals.split()]
-    if None in digits:
-        return None
     total = part = 0
     room = math.inf  # "twenty five" adds up; "five twenty" doesn't
     for word in whole.split():
@@ -290,8 +280,16 @@ def _from_words(text: str) -> float | None:
             total, part, room = total + 1000 * part, 0, 1000
         elif word == "hundred":
             part, room = 100 * part, 100
-        elif _NUMBER_WORDS[word] < room:
+        elif _NUMBER_WORDS.get(word, math.inf) < room:
             part, room = part + _NUMBER_WORDS[word], 10 if _NUMBER_WORDS[word] >= 20 else 0
         else:
-            return None
-    return float(f"{total + part}.{''.join(map(str, digits))}")
+            raise ValueError(text)
+    digits = "".join(str(_NUMBER_WORDS.get(word, word)) for word in decimals.split())
+    return float(f"{total + part}.{digits}")
+
+
+def in_figures(text: str) -> str:
+    """Write a spelled position in figures, so that "position three" names the state 3."""
+    return _SPELLED_POSITION.sub(
+        lambda found: f"{found[1]}{_NUMBER_WORDS.get(found[2].lower(), found[2])}", text
+    )

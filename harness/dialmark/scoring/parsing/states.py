@@ -99,7 +99,7 @@ def _state_mentions(text: str, states: Names, in_field: bool) -> Iterator[Mentio
             yield Mention(start, end, [found], dismissed=dismissed, stands_out=stands_out)
 
 
-def find_state(text: str, states: Names, least: Strength, in_field: bool) -> Answer:
+def find_state(text: str, bold: str, least: Strength, states: Names, in_field: bool) -> Answer:
     """Return the one of `states` that the text gives. `least` is how firm a claim must be."""
     if exact := _name_matcher(states)[1](text.strip()):
         return Answer("ok", state=exact)
@@ -108,7 +108,7 @@ def find_state(text: str, states: Names, least: Strength, in_field: bool) -> Ans
     mentions = join_mentions(text, _state_mentions(text, states, in_field or text.count(" ") < 2))
     for mention in mentions:
         mention.dismissed |= mention.is_open and bool(_KIND_OF_SWITCH.match(text, mention.end))
-    chosen = choose(text, find_claims(text, mentions), least)
+    chosen = choose(text, find_claims(text, mentions, bold), least)
     if not isinstance(chosen, str):
         return Answer("ok", state=str(chosen.values[0]))
     if chosen == "no_answer" and in_field and not declines(text):
