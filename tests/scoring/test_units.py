@@ -118,7 +118,7 @@ def test_what_pint_knows_is_a_unit_in_prose(name):
 
 
 @pytest.mark.parametrize(
-    "words", ["at most", "in the photo", "a moment ago", "point", "as shown", "are", "pin", "am"]
+    "words", ["at most", "in the photo", "a moment ago", "point", "as shown", "are", "pin", "has"]
 )
 def test_an_ordinary_word_is_no_unit(words):
     answer = parse_reply(f"The needle is at 4 {words}, I think.")

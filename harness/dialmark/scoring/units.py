@@ -66,12 +66,14 @@ _METRIC = frozenset(_SYMBOLS.split())
 _IN_ANY_CASE = {name.lower(): name for name in ("Hz", "mbar", *(f"k{unit}" for unit in _METRIC))}
 _LONGEST = 80  # characters of a unit
 # Units to pint, but after a number in a reply they are words.
-_EVERYDAY = """a am are as at au bag bit blob circle count cp cycle das den dot e fifth grade gray hand in
-    jig k link min mi pc pel pi pixel pm point pole pp PS pt px quad quarter rod section shot strain
-    th turn u us alpha gamma lambda sigma zeta b c d rd nit li gi fur"""
+_EVERYDAY = """a al alpha am are as at At au b bag bit blob c circle count cp cycle d dal das den
+    dot e El fifth fur gamma gi grade gray group hand has in jig k lambda li link mi min nit pc pel
+    pi pixel pm point pole pp PS pt px quad quarter rd rod section shot sigma strain system th turn
+    u us zeta"""
 _WORDS = frozenset(_EVERYDAY.split())
 _LETTERS = "AJKNSTHWVmgsht"  # the other single letters are too likely to be something else
 _DEGREE_WORD = re.compile(r"(?:°|deg(?:rees?|rés?)?\b\.?|grados\b|grad\b|度) ?", re.IGNORECASE)
+# A space or a hyphen joins two units only as in "kilowatt-hours" and "N m".
 _OPERATOR = re.compile(r"( ?/ ?| per |[·⋅]|(?<!\*)\*(?!\*)|[ -](?=(?:h|hours?|m|met[er]{2}s?)$))")
 _POWER = re.compile(r"(?:(square|sq|cubic) )?(.+?)(?:(?:\^|\*\*|(?<=[mnst]))([23]))?")
 _WORD_END = re.compile(r"[^\W\d]+(?:(?:\^-?|(?<=min)-)?\d(?![\d.]\d))?|[%°‰]")
@@ -120,7 +122,8 @@ def _pint_spellings() -> tuple[dict[str, str], dict[str, str]]:
     spec = find_spec("pint")
     assert spec and spec.origin
     definitions = Path(spec.origin).with_name("default_en.txt").read_text("utf-8")
-    names, prefixes = {}, {}
+    names: dict[str, str] = {}
+    prefixes: dict[str, str] = {}
     for line in re.findall(r"^ *(\w+-? =[^#\n]*)", _plain(definitions), re.MULTILINE):
         name, _, *others = (part.strip() for part in line.split("="))
         spellings = [spelling.rstrip("-") for spelling in (name, *others) if spelling != "_"]

@@ -66,7 +66,7 @@ NOT = words(
 )
 SUPPOSES = words("if unless when whether suppose wenn falls")
 TENTATIVE = SUPPOSES | words(
-    "initially initial thought glance earlier previously previous originally should said was"
+    "initially initial thought glance earlier previously previous originally said was"
 )
 CONCLUDES = words(
     """so therefore thus hence final finally overall conclusion conclude summary answer total best
