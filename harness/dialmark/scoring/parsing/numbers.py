@@ -196,8 +196,8 @@ def _find_quantities(text: str, label_unit: str | None) -> Iterator[Mention]:
         sign = _SIGN.search(lead) if lead.endswith(_SIGN_ENDS) else None
         if value and (below_zero or (sign and sign[0] != "+")):
             value = -value
-        is_open = value is None or bool(is_piece or _PIECE_BEFORE.search(lead))
-        dismissed = is_no_reading(text, end) or _CODE_SO_FAR.search(lead[-8:]) is not None
+        is_open = value is None or bool(is_piece or (match["words"] and _PIECE_BEFORE.search(lead)))
+        dismissed = is_no_reading(text, end) or bool(lead and _CODE_SO_FAR.search(lead[-8:]))
         dismissed |= not (unit or is_piece) and _NO_BARE_READING.match(text, end) is not None
         dismissed |= lead.endswith((" a ", " an ")) and _NAMES_A_THING.match(text, end) is not None
         start -= len(sign[0]) if sign else 0
