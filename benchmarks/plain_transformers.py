@@ -15,8 +15,10 @@ Loading is not timed. Replies are compared with those of the first way.
 
 import argparse
 import asyncio
+import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -137,6 +139,7 @@ def main() -> None:
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--max-tokens", type=int, help="the catalog row's unless given")
     parser.add_argument("--ways", default=",".join(WAYS))
+    parser.add_argument("--replies", type=Path, help="a JSON file for the first way's replies")
     arguments = parser.parse_args()
 
     model = load_catalog()[arguments.model]
@@ -160,6 +163,12 @@ def main() -> None:
         first = first or replies
         equal = sum(text == first[key] for key, text in replies.items())
         print(f"| {way} | {seconds:.1f} | {equal} of {len(replies)} |", flush=True)
+    if arguments.replies:
+        rows = [
+            [prompts[prompt].name, dataset.samples[photo].id, step, text]
+            for (photo, prompt, step), text in first.items()
+        ]
+        arguments.replies.write_text(json.dumps(rows))
 
 
 if __name__ == "__main__":

@@ -155,7 +155,9 @@ class Comparison:
         (ours,) = self.ours(dataset, "smolvlm-256m", "--prompt", "htp,cot", "--limit", 32)
         report(name, "dialmark", [measure(ours)])
         script = HERE.parent / "plain_transformers.py"
-        plain = measure([sys.executable, script, "--dataset", dataset, "--limit", 32])
+        file = self.scratch / "replies.json"
+        options = ["--dataset", dataset, "--limit", 32, "--ways", "plain", "--replies", file]
+        plain = measure([sys.executable, script, *options])
         report(name, "plain batched loop", [plain])
         replies = {
             (result.setup.prompt, attempt.sample_id, step): call.text.strip()
@@ -163,8 +165,8 @@ class Comparison:
             for attempt in result.attempts
             for step, call in enumerate(attempt.calls)
         }
-        rows = [json.loads(line) for line in plain.output.splitlines()]
-        same = sum(replies[r["prompt"], r["id"], r["step"]] == r["text"].strip() for r in rows)
+        rows = json.loads(file.read_text())
+        same = sum(replies[prompt, id, step] == text.strip() for prompt, id, step, text in rows)
         print(f"\n{same} of {len(rows)} SmolVLM replies are the same.")
 
     def small(self):
