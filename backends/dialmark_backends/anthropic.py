@@ -83,7 +83,7 @@ class AnthropicBackend(SdkBackend):
             self.encode({"custom_id": id, "params": self.body(request)}, request.photo)
             for id, request in requests.items()
         )
-        with self.typed_errors():
+        async with self.typed_errors(upload=len(entries)):
             batch = await self.client.post(
                 f"{self.path}/batches",
                 content=b'{"requests":[%b]}' % entries,
@@ -103,7 +103,7 @@ class AnthropicBackend(SdkBackend):
 
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         found = []
-        with self.typed_errors():
+        async with self.typed_errors():
             async for batch in self.batches().list(limit=100):
                 if batch.created_at.timestamp() < since:
                     break

@@ -56,7 +56,7 @@ class OpenAIBackend(ChatBackend, SdkBackend):
         return body
 
     async def submit(self, requests: Mapping[str, Request]) -> str:
-        lines = (
+        lines = b"".join(
             self.encode(
                 {"custom_id": id, "method": "POST", "url": BATCH_PATH, "body": self.body(request)},
                 request.photo,
@@ -64,9 +64,9 @@ class OpenAIBackend(ChatBackend, SdkBackend):
             + b"\n"
             for id, request in requests.items()
         )
-        with self.typed_errors():
+        async with self.typed_errors(upload=len(lines)):
             file = await self.client.files.create(
-                file=("requests.jsonl", b"".join(lines)),
+                file=("requests.jsonl", lines),
                 purpose="batch",
                 expires_after={"anchor": "created_at", "seconds": WEEK},  # it holds the photos
             )
@@ -82,7 +82,7 @@ class OpenAIBackend(ChatBackend, SdkBackend):
         return self.client.batches
 
     async def holds(self, batch: str, ids: Sequence[str]) -> bool | None:
-        with self.typed_errors():
+        async with self.typed_errors():
             state = await self.batches().retrieve(batch)
             # OpenAI always sends the field, but a gateway in front of it may not.
             return state.metadata == _tag(ids) if "metadata" in state.model_fields_set else None
@@ -113,7 +113,7 @@ class OpenAIBackend(ChatBackend, SdkBackend):
 
     async def recent_batches(self, since: float) -> Sequence[tuple[str, int]]:
         found = []
-        with self.typed_errors():
+        async with self.typed_errors():
             async for batch in self.batches().list(limit=100):
                 if batch.created_at < since:
                     break

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from ipaddress import ip_address
 from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 from urllib.parse import urlsplit
 
@@ -24,7 +25,12 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 def is_remote(server: str | None) -> bool:
     """Return whether photos that are sent to this address leave this machine."""
-    return server is not None and urlsplit(server).hostname not in LOOPBACK
+    if server is None or (host := urlsplit(server).hostname or "") in LOOPBACK:
+        return False
+    try:
+        return not (ip_address(host).is_loopback or ip_address(host).is_unspecified)
+    except ValueError:  # a name
+        return True
 
 
 class Price(msgspec.Struct, frozen=True):

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from aiohttp import web
 
@@ -162,3 +164,14 @@ def test_removing_a_result_gives_up_a_batch_that_cannot_be_found(server, run, mo
     server.batch_fault = lambda path: error(404) if path.endswith("batch-0") else None
     dialmark.remove(run(model, batch=True).out, model)
     assert run(model).complete and len(server.seen) == 24
+
+
+def test_a_trickling_response_while_polling_times_out_and_is_retried(server, run, model):
+    async def trickle():
+        while True:
+            yield b" "
+            await asyncio.sleep(0.1)
+
+    stalls = [web.Response(body=trickle(), content_type="application/json")]
+    server.batch_fault = lambda path: stalls.pop() if stalls and path.endswith("batch-0") else None
+    assert run(model, batch=True, settings={"timeout": 3}).complete and not stalls

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from ipaddress import ip_address
 from ssl import SSLContext
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -21,9 +19,6 @@ def proxy_for(url: str) -> str | None:
     parts = urlsplit(url)
     if not is_remote(url) or proxy_bypass(parts.netloc):
         return None
-    with suppress(ValueError):
-        if (address := ip_address(parts.hostname or "")).is_loopback or address.is_unspecified:
-            return None
     proxies = getproxies()
     kind = parts.scheme if parts.scheme in proxies else "all"
     if not (proxy := proxies.get(kind)):

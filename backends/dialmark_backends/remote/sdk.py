@@ -1,9 +1,10 @@
 """Batches through an official SDK. Both are generated alike, so one adapter serves the two."""
 
+import asyncio
 import os
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import cached_property
 from importlib import import_module
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ from typing import Any, ClassVar
 from dialmark.backend import BackendError, BatchNotFound, Outcomes, RequestFailed, TryAgain
 from dialmark_backends.remote.base import RemoteBackend
 
+SLOWEST_UPLOAD = 20_000  # bytes a second
 CANCELLED = "its batch was cancelled. The next run asks for the replies that are missing."
 
 
@@ -54,7 +56,7 @@ class SdkBackend(RemoteBackend):
     async def collect(self, batch: str) -> Outcomes | BackendError | None:
         state = None
         try:
-            with self.typed_errors(self.sdk.NotFoundError):
+            async with self.typed_errors(self.sdk.NotFoundError):
                 state = await self.batches().retrieve(batch)
                 return await self.batch_outcomes(state)
         except self.sdk.NotFoundError:
@@ -71,13 +73,15 @@ class SdkBackend(RemoteBackend):
     async def batch_outcomes(self, state: Any) -> Outcomes | BackendError | None:
         """Return what `collect` does, given the SDK's record of the batch."""
 
-    @contextmanager
-    def typed_errors(self, *but: type[Exception]) -> Iterator[None]:
-        """Turn the SDK's exceptions into the contract's."""
+    @asynccontextmanager
+    async def typed_errors(self, *but: type[Exception], upload: int = 0) -> AsyncIterator[None]:
+        """Turn the SDK's exceptions into the contract's. `upload` is in bytes."""
         from httpx2 import TransportError
 
         try:
-            yield
+            # The SDK times only each read, which a trickling response never exceeds.
+            async with asyncio.timeout(self.settings["timeout"] + upload / SLOWEST_UPLOAD):
+                yield
         except but:
             raise
         except self.sdk.APIStatusError as error:
@@ -85,7 +89,7 @@ class SdkBackend(RemoteBackend):
             body = self.decode(response.content)
             outcome = self.outcome(response.status_code, response.headers, body)
             raise outcome if isinstance(outcome, BackendError) else RequestFailed(body) from None
-        except (self.sdk.APIConnectionError, TransportError) as error:
+        except (self.sdk.APIConnectionError, TransportError, TimeoutError) as error:
             raise self.no_response(error) from None
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             # The SDKs don't validate responses, so a proxy's page fails only when it is used.
