@@ -13,7 +13,7 @@ import json
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, field, fields, replace
 from io import BytesIO
 from pathlib import Path
 from random import Random
@@ -23,7 +23,7 @@ from PIL import Image
 
 from dialmark.backend import Model, Reply
 from dialmark.data.duplicates import count_seen, fingerprint
-from dialmark.data.labels import load_dataset
+from dialmark.data.labels import Source, load_dataset
 from dialmark.data.photos import Photo, each_photo, open_photo
 from dialmark.data.samples import BadRow, Dataset, Sample
 from dialmark.data.split import random_subset, split_by_group, with_samples
@@ -43,6 +43,7 @@ __all__ = [
     "Examples",
     "ModelFolder",
     "Sample",
+    "Source",
     "Validation",
     "ValidationLog",
     "disturb_photo",
@@ -60,6 +61,7 @@ MOST_WARNINGS = 10
 TRAINING_SPLITS = ("train", "training")
 VALIDATION_SPLITS = ("validation", "val", "valid", "dev")
 VALIDATION_METRICS = ("n", "acc_eps", "nmae", "coverage", "type_acc", "accuracy")
+_FIRST_FIELDS = 18  # of a `Sample`, from `id` to `origin`
 
 log = logging.getLogger(__name__)
 
@@ -97,12 +99,13 @@ class Examples:
 
 
 def load_examples(
-    path: Path | str,
+    path: Source,
     *,
     split: str | None = None,
     limit: int | None = None,
     validation_limit: int | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     seed: int = 0,
     can_learn: Callable[[Sample], bool] = lambda sample: True,
     why_left_out: str = "the model can't learn from them",
@@ -112,7 +115,7 @@ def load_examples(
     Without a validation split, a tenth of the groups is held out. A test split is used only if
     `split` names it or is "all". Too few samples raise an InputError.
     """
-    dataset = load_dataset(path, split="all", columns=columns)
+    dataset = load_dataset(path, split="all", columns=columns, encoding=encoding)
     offered, set_aside = _by_split(dataset, split)
     usable = with_samples(dataset, filter(can_learn, offered))
     if left_out := len(offered) - len(usable.samples):
@@ -298,7 +301,11 @@ def _hold_out(
 
 
 def _identity(example: Example) -> tuple[object, ...]:
-    return example.digest, astuple(replace(example.sample, image="", origin="", extra={}))
+    cells = astuple(replace(example.sample, image="", origin="", extra={}))
+    # An interrupted run resumes by this hash, so a newer field counts only where it is set.
+    newer = zip(fields(Sample)[_FIRST_FIELDS:], cells[_FIRST_FIELDS:], strict=True)
+    used = ((each.name, cell) for each, cell in newer if cell != each.default)
+    return example.digest, (*cells[:_FIRST_FIELDS], *used)
 
 
 def _score(setup: Setup, examples: Examples, replies: Sequence[tuple[Call, ...]]) -> Scores:

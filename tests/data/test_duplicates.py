@@ -39,6 +39,13 @@ def test_other_readings_from_a_fixed_camera_are_no_duplicates():
     assert near_duplicates([of(scene(1, step / 20, SIZE)) for step in range(20)]) == []
 
 
+def test_a_creeping_pointer_does_not_chain_its_photos_into_one_set():
+    shares = [0.3 + step / 560 for step in range(35)]
+    sets = near_duplicates([of(scene(1, share, SIZE)) for share in shares])
+    assert sets
+    assert max(shares[alike[-1]] - shares[alike[0]] for alike in sets) <= 0.02
+
+
 def test_blank_photos_of_other_colours_are_no_duplicates():
     blanks = [of(Image.new("RGB", (64, 64), colour)) for colour in ("red", "blue", "white", "red")]
     assert near_duplicates(blanks) == [[0, 3]]

@@ -126,6 +126,7 @@ def test_measurebench(tmp_path):
         ("q1", 20, "Celsius", ((19, 21),)),
         ("q2", 1.5, None, ((1, 2), (5, 6))),
     ]
+    assert dataset.samples[1].unit_intervals == ((19, 21, ("Celsius", "°C")), (66, 70, ("°F",)))
     assert "time of day" in dataset.bad_rows[0].problem
     assert (dataset.layout, dataset.samples[0].split) == ("measurebench", "real_world")
     assert open_photo(dataset.photos["q2"]).size == (320, 240)

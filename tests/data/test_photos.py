@@ -197,6 +197,13 @@ def test_too_many_pixels_are_refused_from_the_header(side):
         open_photo(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
 
 
+def test_a_huge_png_is_refused_before_it_is_decoded():
+    data = encoded(DIAL, "PNG")
+    header = b"IHDR" + struct.pack(">II", 14_000, 14_000) + data[24:29]
+    with pytest.raises(PhotoError, match="65 for another format"):
+        open_photo(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+
+
 def test_too_large_a_file_is_refused_unread(tmp_path):
     path = put(tmp_path / "dial.jpg", encoded(DIAL))
     os.truncate(path, MAX_FILE_BYTES + 1)

@@ -29,6 +29,12 @@ def one(folder, **cells):
         ("12 m³/h", 12, "m³/h"),
         ("30 mmH2O", 30, "mmH2O"),
         ("900 1/min", 900, "1/min"),
+        ("12.5-", -12.5, None),
+        ("2.4 x1000 r/min", 2.4, "x1000 r/min"),
+        ("2.4×10³ rpm", 2.4, "×10³ rpm"),
+        ("24 rpm x 100", 24, "rpm x 100"),
+        ("3 x1000", 3, "x1000"),
+        ("7 x0.001 m³", 7, "x0.001 m³"),
     ],
 )
 def test_a_value_as_written(tmp_path, written, value, unit):
@@ -47,6 +53,7 @@ def test_a_value_as_written(tmp_path, written, value, unit):
         ("0bar~16bar", 0, 16),
         ("[0,10]", 0, 10),
         ("±50", -50, 50),
+        ("0-8 x1000 r/min", 0, 8),
     ],
 )
 def test_a_range_in_one_cell(tmp_path, written, low, high):
@@ -60,6 +67,7 @@ def test_a_range_in_one_cell(tmp_path, written, low, high):
         ('image,value\na,"1,200"\nb,0.5', [1200, 0.5]),
         ('image,value\na,"1,200"\nb,"0,5"', [1.2, 0.5]),
         ("image;value\na;1,200", [1.2]),
+        ("image;value\na;2.400\nb;1.300,25", [2400, 1300.25]),
         ("image;value\na;1.200\nb;0.5", [1.2, 0.5]),
     ],
 )
@@ -85,6 +93,11 @@ def test_a_number_that_can_be_read_two_ways_is_not_guessed(tmp_path, content):
         ({"value": "3 bar / 44 psi"}, "2 numbers"),
         ({"value": "100 200"}, "2 numbers"),
         ({"value": "0.4,0.5"}, "not one number"),
+        ({"value": "(12.5)"}, "could be -12.5 or 12.5"),
+        ({"value": "3 x 4"}, "2 numbers"),
+        ({"value": "2 x1000 rpm", "unit": "rpm"}, "two units"),
+        ({"value": 5, "wraps": "maybe"}, "neither yes nor no"),
+        ({"value": 5, "wraps": "yes"}, "needs a range"),
         ({"value": "<5"}, "not a plain number"),
         ({"value": "10³"}, "not a plain number"),
         ({"value": 5, "range_min": 5, "range_max": 5}, "not below"),
@@ -171,3 +184,20 @@ def test_columns_can_be_named(tmp_path):
         loaded(tmp_path, content, columns=columns | {"value": "Wert"})
     with pytest.raises(InputError, match="can't set 'wert'"):
         loaded(tmp_path, content, columns={"wert": "Ablesung"})
+
+
+@pytest.mark.parametrize(
+    "field", ["image", "id", "value", "unit", "state", "states", "type", "conditions", "box"]
+)
+def test_a_huge_cell_is_refused_and_not_repeated(tmp_path, field):
+    cells = {"image": "a.jpg", "state" if field == "states" else "value": "1", field: "x" * 2**21}
+    dataset = loaded(tmp_path, f"{','.join(cells)}\n{','.join(cells.values())}\n")
+    (row,) = dataset.bad_rows
+    assert "2,097,152 characters" in row.problem
+    assert len(row.problem) < 500
+
+
+def test_a_huge_header_is_not_repeated(tmp_path):
+    with pytest.raises(InputError, match="no value") as error:
+        loaded(tmp_path, f"image,{'x' * 2**21}\na.jpg,1")
+    assert len(str(error.value)) < 500

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dialmark.data.labels import load_dataset
-from dialmark.data.labels.tables import read_rows
+from dialmark.data.labels.tables import ReadOptions, read_table
 from dialmark.data.samples import Sample
 from dialmark.errors import InputError
 from support.datasets import loaded, put
@@ -58,6 +58,10 @@ SAVED = {
     "from R": CLEAN.replace(",,,,,", ",NA,NA,NA,NA,").replace(",,,", ",NA,NA,"),
     "list from pandas": CLEAN.replace("None|NA|0", "\"['None', 'NA', '0']\""),
 }
+
+
+def read_rows(path):
+    return read_table(path, ReadOptions(["reply"])).rows
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -123,18 +127,43 @@ def test_a_sheet_of_labels_is_read_whatever_the_others_hold(tmp_path, photo):
 
 @pytest.mark.parametrize(
     ("word", "encoding"),
-    [("开", "gbk"), ("一号泵", "gbk"), ("ВКЛ", "cp1251"), ("Насос 2", "cp1251"), ("ΝΑΙ", "cp1253")],
+    [
+        *[(word, "gbk") for word in ("开", "一号泵")],
+        *[(word, "cp1251") for word in ("ВКЛ", "Насос 2")],
+        *[(word, "cp1250") for word in ("WŁĄCZONY", "włączony", "ZAMKNIĘTY", "stał", "źle")],
+        *[(word, "cp1250") for word in ("zavřeno", "OTEVŘENO", "běží", "VYPÍNAČ", "zeď", "síť")],
+        *[(word, "cp1252") for word in ("à l’arrêt", "Þýðing", "não")],
+        ("ΚΛΕΙΣΤΟ", "cp1253"),
+    ],
 )
-def test_another_code_page_is_refused_and_never_read_with_wrong_letters(tmp_path, word, encoding):
+def test_a_state_in_an_unknown_code_page_is_never_read_with_other_letters(tmp_path, word, encoding):
     content = f"image,state\na.jpg,{word}\n"
-    with pytest.raises(InputError, match="Save it as UTF-8"):
+    with pytest.raises(InputError, match="--encoding windows-1250"):
         loaded(tmp_path, content.encode(encoding))
-    assert loaded(tmp_path, content.encode("utf-16")).samples[0].state == word
+    for saved in (encoding, "utf-8", "utf-16"):
+        assert loaded(tmp_path, content.encode(saved), encoding=encoding).samples[0].state == word
 
 
-@pytest.mark.parametrize("word", ["Größe", "à l’arrêt", "±½ °C m³ µA", "Þýðing", "ÄÖÜ äöüß", "não"])
-def test_western_accents_are_not_taken_for_another_code_page(tmp_path, word):
+@pytest.mark.parametrize("word", ["Größe", "±° µA", "kg/cm² m³/h", "ÄÖÜ äöüß", "FERMÉ", "½"])
+def test_western_signs_need_no_encoding(tmp_path, word, caplog):
     assert loaded(tmp_path, f"image,state\na.jpg,{word}".encode("cp1252")).samples[0].state == word
+    assert not caplog.text
+
+
+def test_a_western_file_loads_whatever_its_other_columns_hold(tmp_path, caplog):
+    content = "image;value;unit;site\nchaudière.jpg;4,5;°C;Chaudière à gaz"
+    (sample,) = loaded(tmp_path, content.encode("cp1252")).samples
+    assert (sample.id, sample.unit, sample.extra) == (
+        "chaudière.jpg",
+        "°C",
+        {"site": "Chaudière à gaz"},
+    )
+    assert "--encoding" in caplog.text
+
+
+def test_an_unknown_encoding_is_refused(tmp_path):
+    with pytest.raises(InputError, match="no encoding 'ansi-pl'"):
+        loaded(tmp_path, CLEAN, encoding="ansi-pl")
 
 
 def test_a_reading_that_excel_made_a_date_is_reported(tmp_path):

@@ -37,6 +37,17 @@ def samples(draw):
     )
 
 
+def test_closed_and_second_scales_read_back(tmp_path):
+    scales = ((19, 21, ("°C", "Celsius")), (66, 70, ("°F",)))
+    written = (
+        Sample("a", "a", 20, unit="°C", intervals=((19, 21),), unit_intervals=scales),
+        Sample("b", "b", 3, 0, 10, wraps=True),
+        Sample("c", "c", 3, 0, 360, "°", wraps=False),
+    )
+    write_labels(tmp_path / "labels.csv", written)
+    assert load_dataset(tmp_path).samples == written
+
+
 def _spelling(name):
     return "".join(name.split())
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from dialmark import Scores
+    from dialmark.toolkit import Source
 
 LIBRARIES = ("torch", "transformers", "accelerate", "peft")
 
@@ -46,12 +47,13 @@ class Trained:
 
 def train(
     recipe: Recipe,
-    dataset: Path | str,
+    dataset: "Source",
     out: Path | str,
     *,
     split: str | None = None,
     limit: int | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> Trained:
     """Train a `Cnn`, `Lora` or `Mrlm` recipe into the folder `out`.
 
@@ -65,7 +67,7 @@ def train(
         raise InputError(f"To train, {install_hint('train')}.")
     folder = RunFolder(Path(out).expanduser())
     folder.require_same_run(describe(recipe))
-    examples = recipe.load_examples(dataset, split, limit, columns)
+    examples = recipe.load_examples(dataset, split, limit, columns, encoding)
     run = describe(recipe) | {"examples": examples.hash}
     with folder.claimed(run):
         if not folder.finished:

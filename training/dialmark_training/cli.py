@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
-from dialmark.cli.options import column_option, dataset_option, limit_option
+from dialmark.cli.options import dataset_option, limit_option, table_options
 from dialmark_training.recipes import Cnn, Lora, Mrlm, Recipe
 
 
@@ -38,14 +38,15 @@ def _command(recipe: type[Recipe]) -> click.Command:
         help="Folder for the model. The same command resumes an interrupted run.",
     )
     @click.option("--split", help='The split to train on, if it is not called "train".')
-    @column_option
+    @table_options
     @limit_option
     def command(
-        dataset: Path,
+        dataset: str,
         out: Path,
         split: str | None,
         limit: int | None,
         columns: dict[str, str],
+        encoding: str | None,
         **settings: Any,
     ) -> None:
         import shlex
@@ -54,7 +55,10 @@ def _command(recipe: type[Recipe]) -> click.Command:
         from dialmark_training.api import train as run
 
         chosen = recipe(**settings)
-        print_scores(run(chosen, dataset, out, split=split, limit=limit, columns=columns).scores)
+        trained = run(
+            chosen, dataset, out, split=split, limit=limit, columns=columns, encoding=encoding
+        )
+        print_scores(trained.scores)
         words = ["--models", str(out) if out.is_absolute() else f"./{out}"]
         if isinstance(chosen, Lora):
             words = ["--models", f"{words[1]},{chosen.base}", "--prompt", chosen.prompt]

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from dialmark import InputError
 
 if TYPE_CHECKING:  # `bench --help` imports this module, and must not wait for the toolkit
-    from dialmark.toolkit import Examples, Sample
+    from dialmark.toolkit import Examples, Sample, Source
 
 
 def option(default: Any, about: str, least: float | None = None) -> Any:
@@ -67,10 +66,11 @@ class Recipe:
 
     def load_examples(
         self,
-        dataset: Path | str,
+        dataset: "Source",
         split: str | None = None,
         limit: int | None = None,
         columns: Mapping[str, str] | None = None,
+        encoding: str | None = None,
     ) -> "Examples":
         """Return the examples that this recipe trains and validates on."""
         from dialmark.toolkit import load_examples
@@ -81,6 +81,7 @@ class Recipe:
             limit=limit,
             validation_limit=self.validation_limit,
             columns=columns,
+            encoding=encoding,
             seed=self.seed,
             can_learn=self.can_learn,
             why_left_out=self.learns_only,

@@ -9,14 +9,20 @@ from typing import Literal
 
 from dialmark.data import audit, export
 from dialmark.data.audit import Audit, Constant, inspect_photos
-from dialmark.data.labels import load_dataset, require_samples
-from dialmark.data.labels.loading import ALL_SPLITS
+from dialmark.data.labels import Source, load_dataset, require_samples
+from dialmark.data.labels.detection import NoReadingsError
+from dialmark.data.labels.finding import find_labels
+from dialmark.data.labels.hub import hub_dataset
+from dialmark.data.labels.loading import ALL_SPLITS, read_options
+from dialmark.data.labels.tables import is_frame
 from dialmark.data.photos import MAX_SIDE
 from dialmark.data.samples import Dataset, Sample
 from dialmark.data.split import random_subset, split_by_group, with_samples
+from dialmark.data.unlabelled import append_rows, unlabelled_photos, write_template
 from dialmark.errors import InputError
 from dialmark.prompting.templates import load_prompt
 from dialmark.scoring import score_constant
+from dialmark.text import plural
 
 log = logging.getLogger(__name__)
 
@@ -24,20 +30,30 @@ DEFAULT_SHARES = {"train": 0.8, "test": 0.2}
 
 
 def check_data(
-    dataset: Path | str,
+    dataset: Source,
     *,
     out: Path | str | None = None,
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    names: str | None = None,
+    add_photos: bool = False,
 ) -> Audit:
     """Audit every split of a dataset, or just `split`.
 
     With `out`, a new folder or .csv file, also write the usable rows with one `group` for each set
-    of duplicates.
+    of duplicates. `names` is a pattern, such as "gauge_{value}_*", by which a folder's labels.csv
+    is first written from its photos' paths. `add_photos` first gives each photo that has no row
+    one to fill in.
     """
     if out:
         export.labels_path(Path(out))
-    inspection = inspect_photos(load_dataset(dataset, split=split or ALL_SPLITS, columns=columns))
+    if names:
+        log.warning("The labels are in %s", label_template(_own_path(dataset), names))
+    elif add_photos:
+        _add_photos(_own_path(dataset), columns, encoding)
+    loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns, encoding=encoding)
+    inspection = inspect_photos(loaded)
     usable = inspection.dataset
     written = out and export.write_dataset(require_samples(inspection.grouped()), Path(out))
     return Audit(
@@ -50,22 +66,43 @@ def check_data(
         duplicates=audit.duplicate_sets(inspection),
         leaks=audit.leaks(inspection),
         written=written.source if written else None,
+        unlabelled=() if split or is_frame(dataset) else tuple(unlabelled_photos(loaded)),
     )
 
 
-def label_template(folder: Path | str) -> Path:
-    """Write a labels.csv to fill in, with a row for each photo in the folder."""
-    return export.write_template(Path(folder).expanduser())
+def label_template(folder: Path | str, names: str | None = None) -> Path:
+    """Write a labels.csv with a row for each photo, to fill in or filled by the pattern `names`."""
+    return write_template(Path(folder).expanduser(), names)
+
+
+def _own_path(dataset: Source) -> Path:
+    if not isinstance(dataset, str | Path) or hub_dataset(dataset):
+        raise InputError("--names and --add-photos write into a folder of yours. Give its path.")
+    return Path(dataset).expanduser()
+
+
+def _add_photos(path: Path, columns: Mapping[str, str] | None, encoding: str | None) -> None:
+    try:
+        dataset = load_dataset(path, split=ALL_SPLITS, columns=columns, encoding=encoding)
+    except NoReadingsError:
+        log.warning("Wrote %s", write_template(path))
+        return
+    if photos := unlabelled_photos(dataset):
+        if len(tables := list(find_labels(path).tables)) > 1:
+            raise InputError(f"{path} has a table for each split. Give the one to add photos to.")
+        append_rows(tables[0] if tables else path, photos, read_options(columns, encoding))
+        log.warning("Added %s to %s", plural(len(photos), "row"), tables[0])
 
 
 def split_data(
-    dataset: Path | str,
+    dataset: Source,
     out: Path | str,
     *,
     shares: Mapping[str, float] = DEFAULT_SHARES,
     seed: int = 0,
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     group_duplicates: bool = True,
 ) -> Dataset:
     """Write the dataset with a new `split` column to a new folder or .csv file, and return it.
@@ -74,7 +111,7 @@ def split_data(
     """
     export.labels_path(Path(out))
     split_by_group((), shares)  # refuses bad shares before any photo is read
-    loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns)
+    loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns, encoding=encoding)
     grouped = require_samples(inspect_photos(loaded, group_duplicates).grouped())
     parts = split_by_group(grouped.samples, shares, seed)
     _check_part_sizes(parts, shares)
@@ -103,13 +140,14 @@ def _check_part_sizes(parts: Mapping[str, Sequence[Sample]], shares: Mapping[str
 
 
 def export_data(
-    dataset: Path | str,
+    dataset: Source,
     out: Path | str,
     *,
     format: Literal["dialmark", "chat"] = "dialmark",
     prompt: Path | str | None = None,
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     max_side: int = MAX_SIDE,
@@ -124,11 +162,14 @@ def export_data(
     if format == "dialmark" and prompt:
         raise InputError("--prompt words the chats of --format chat. Add that, or leave it out.")
     out = Path(out)
-    loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns)
+    loaded = load_dataset(dataset, split=split or ALL_SPLITS, columns=columns, encoding=encoding)
     splits = {(sample.split or "").lower() for sample in loaded.samples}
     if not split and len(splits) > 1:
         training = "train" if format == "chat" and "train" in splits else None
-        whole, loaded = loaded, load_dataset(dataset, split=training, columns=columns)
+        whole, loaded = (
+            loaded,
+            load_dataset(dataset, split=training, columns=columns, encoding=encoding),
+        )
         if len(loaded.samples) < len(whole.samples):
             log.warning("Exporting %s only. --split all takes every split.", loaded.name)
     loaded = random_subset(require_samples(loaded), limit, seed)

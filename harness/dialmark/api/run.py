@@ -1,5 +1,6 @@
 """Ask the models, score their replies and write the page."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,12 @@ from dialmark.api.arguments import (
     models_named,
     prompts_named,
 )
-from dialmark.data.labels import load_dataset
+from dialmark.data.labels import Source, load_dataset, require_samples
+from dialmark.data.labels.tables import is_frame
 from dialmark.data.photos import MAX_SIDE
+from dialmark.data.samples import Dataset
 from dialmark.data.split import random_subset
+from dialmark.data.unlabelled import unlabelled_photos
 from dialmark.reporting.export import write_scores
 from dialmark.reporting.page import write_page
 from dialmark.running.job import Job
@@ -26,9 +30,12 @@ from dialmark.scoring import Scores, score_results
 from dialmark.store.files import slug
 from dialmark.store.folder import PAGE, OutputFolder
 from dialmark.store.loading import read_results
+from dialmark.text import name_list, plural
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,11 +81,12 @@ class Run:
 def run(
     models: ModelName | Iterable[ModelName],
     prompt: str | Path | Iterable[str | Path] = (),
-    dataset: str | Path | None = None,
+    dataset: "Source | None" = None,
     *,
     out: str | Path | None = None,
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     repeats: int = 1,
@@ -99,6 +107,7 @@ def run(
     """What `bench run` does; the arguments are its options, with `settings` for `--set`.
 
     A model can also be a function `(photo: bytes, prompt: str) -> str`, which gets a JPEG.
+    `dataset` can also be a pandas frame, whose photos are named from the current folder.
     """
     names = models_named(models)
     prompt = as_list(prompt) or default_prompts(names)
@@ -117,13 +126,20 @@ def run(
         ray=ray,
         quiet=quiet,
     )
-    labelled = load_dataset(dataset or _builtin(), split=split, columns=columns)
+    given = is_frame(dataset) or bool(dataset)
+    source = dataset if given and dataset is not None else _builtin()
+    labelled = require_samples(
+        load_dataset(source, split=split, columns=columns, encoding=encoding)
+    )
+    if given and not quiet:
+        _mention_unused(labelled, whole=not is_frame(dataset) and "/" not in labelled.name)
+    named = f"<frame {labelled.name.partition('/')[0]}>" if is_frame(dataset) else dataset
     folder = OutputFolder(Path(out).expanduser() if out else Path("results", slug(labelled.name)))
     command = as_command(
-        {"models": names, "prompt": prompt, "dataset": dataset, "split": split}
+        {"models": names, "prompt": prompt, "dataset": named, "split": split}
         | {"column": columns, "limit": limit, "seed": seed, "repeats": repeats > 1 and repeats}
         | {"set": settings, "hints": options.hints, "constrain": constrain, "catalog": catalog}
-        | {"max_side": max_side != MAX_SIDE and max_side, "batch": batch}
+        | {"max_side": max_side != MAX_SIDE and max_side, "batch": batch, "encoding": encoding}
     )
     part = random_subset(labelled, limit, seed)
     with ask_models(names, prompts, labelled, part, folder, options, command, dry_run) as plan:
@@ -138,6 +154,22 @@ def run(
         write_page(scores, folder.path / PAGE, photos=photos)
     attempts = (a for result in results if result.id in plan.result_ids for a in result.attempts)
     return Run(folder.path, complete and not any(a.error for a in attempts), planned, scores)
+
+
+def _mention_unused(dataset: Dataset, whole: bool) -> None:
+    """Name the columns that hold no field, and the photos that a `whole` dataset has no row for."""
+    if others := dataset.other_columns():
+        log.warning(
+            "Columns that were not recognised, and are only kept for --by: %s. If one holds a "
+            "field, such as the unit or the range, add --column FIELD=NAME.",
+            name_list(others),
+        )
+    if whole and (photos := unlabelled_photos(dataset)):
+        log.warning(
+            "No row names %s: %s. `bench data check --add-photos` adds rows to fill in.",
+            plural(len(photos), "photo"),
+            name_list(photos, 3),
+        )
 
 
 def _planned(job: Job) -> Planned:

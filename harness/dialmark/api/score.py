@@ -7,14 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dialmark.data.labels import load_dataset, require_samples
-from dialmark.data.samples import Dataset
+from dialmark.data.labels import Source, load_dataset, require_samples
+from dialmark.data.labels.columns import chosen_columns
+from dialmark.data.labels.tables import is_frame
+from dialmark.data.samples import Dataset, bad_row_lines
 from dialmark.errors import InputError
 from dialmark.scoring import Rules, Scores, records, score_results
 from dialmark.scoring.rules import DEFAULT_RULES
 from dialmark.store.loading import load_results
 from dialmark.store.merging import merge
-from dialmark.store.predictions import load_predictions
+from dialmark.store.predictions import Predictions, as_results, named_sources, read_tables
 from dialmark.store.results import Result
 from dialmark.text import name_list
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _ROWS_SHOWN = 20
+_SHARED_FIELDS = {"image", "id", "unit"}  # `--column` names these in labels and in predictions
 
 
 @contextmanager
@@ -40,53 +43,61 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def score(
     *folders: str | Path,
-    dataset: str | Path | None = None,
-    predictions: str | Path | Sequence[str | Path] = (),
+    dataset: "Source | None" = None,
+    predictions: Predictions = (),
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     by: str | Sequence[str] = (),
     rules: Rules | str = DEFAULT_RULES,
 ) -> Scores:
     """Score the output folders of `run`, files of `predictions`, or both side by side.
 
-    Predictions are judged against `dataset`, or else against the folders' labels.
+    Predictions are judged against `dataset`, or else against the folders' labels. Both can be
+    pandas frames, and a dict of predictions gives each its model's name.
     Needs no model, key or photo, and writes nothing. `by` names label columns to break the
     results down by. `rules` is "dialbench", or `Rules(...)` with other thresholds or gates.
     """
     rules = Rules(rules) if isinstance(rules, str) else rules  # type: ignore[arg-type]
-    if hasattr(predictions, "to_csv"):
-        raise InputError(
-            'Predictions are files, named after their model: frame.to_csv("NAME.csv").'
-        )
-    given = [predictions] if isinstance(predictions, str | Path) else predictions
-    files = [Path(file).expanduser() for file in given]
-    if not (folders or (dataset and files)):
+    chosen = chosen_columns(columns, also=("reply",))
+    sources, has_labels = named_sources(predictions), is_frame(dataset) or bool(dataset)
+    if not (folders or (has_labels and sources)):
         raise InputError("Give an output folder of `bench run`, or --dataset with --predictions.")
-    if (dataset or split or columns) and not (dataset and files):
+    for_labels = has_labels or split or chosen.keys() - _SHARED_FIELDS - {"reply"}
+    if (for_labels and not has_labels) or ((for_labels or chosen or encoding) and not sources):
         raise InputError(
-            "An output folder holds its own labels, so leave out --dataset, --split and --column. "
-            "After correcting labels, repeat the `bench run`: it asks nothing again."
+            "An output folder holds its own labels, so leave out --dataset, --split, --column and "
+            "--encoding. After correcting labels, repeat the `bench run`: it asks nothing again."
         )
     results = load_results(*(Path(folder).expanduser() for folder in folders))
-    if files:
-        labels = _labels(dataset, split, columns, rules) if dataset else _only_dataset(results)
-        results = merge(results, load_predictions(files, labels), "predictions")
+    if sources:
+        tables, checked = read_tables(sources, chosen, encoding), rules.convention.checks_labels
+        if has_labels and dataset is not None:
+            headers = {name for each in tables.values() for name in each.table.columns()}
+            labels = load_dataset(
+                dataset,
+                split=split,
+                columns={field: name for field, name in chosen.items() if field != "reply"},
+                encoding=encoding,
+                check_rows=checked,
+                optional_columns=headers.intersection(map(chosen.get, _SHARED_FIELDS)),
+            )
+            _report_bad_rows(require_samples(labels))
+        else:
+            labels = _only_dataset(results)
+        results = merge(results, as_results(tables, labels, as_written=not checked), "predictions")
     scores = score_results(results, rules, by)
     if not scores.boards:
         raise InputError("No sample can be scored. --rules dialbench needs a number and a range.")
     return scores
 
 
-def _labels(
-    path: str | Path, split: str | None, columns: Mapping[str, str] | None, rules: Rules
-) -> Dataset:
-    checked = rules.convention.checks_labels
-    labels = require_samples(load_dataset(path, split=split, columns=columns, check_rows=checked))
-    for row in labels.bad_rows[:_ROWS_SHOWN]:
-        log.warning("Left out %s", row)
-    if (more := len(labels.bad_rows) - _ROWS_SHOWN) > 0:
+def _report_bad_rows(labels: Dataset) -> None:
+    lines = bad_row_lines(labels.bad_rows)
+    for line in lines[:_ROWS_SHOWN]:
+        log.warning("Left out %s", line)
+    if (more := len(lines) - _ROWS_SHOWN) > 0:
         log.warning("Left out %s more rows. `bench data check` lists them all.", f"{more:,}")
-    return labels
 
 
 def _only_dataset(results: Sequence[Result]) -> Dataset:

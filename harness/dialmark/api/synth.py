@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from dialmark.data.labels import load_dataset, require_samples
+from dialmark.data.labels import Source, load_dataset, require_samples
 from dialmark.data.photos import MAX_SIDE, MIN_SIDE
-from dialmark.data.samples import BadRow, Sample
+from dialmark.data.samples import BadRow, Sample, bad_row_lines
 from dialmark.data.split import random_subset
 from dialmark.errors import InputError
 from dialmark.progress import with_progress
@@ -60,7 +60,7 @@ def synth_data(
 
 
 def augment_data(
-    dataset: str | Path,
+    dataset: Source,
     out: str | Path,
     *,
     conditions: Names = None,
@@ -68,6 +68,7 @@ def augment_data(
     copies: int | None = None,
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     limit: int | None = None,
     seed: int = 0,
     max_side: int = MAX_SIDE,
@@ -84,10 +85,10 @@ def augment_data(
     _check_workers(workers)
     if copies is not None:
         _check_number("--copies", copies, range(1, len(DISTURBANCES) * len(SEVERITIES) + 1))
-    whole = require_samples(load_dataset(dataset, split=split, columns=columns))
+    whole = require_samples(load_dataset(dataset, split=split, columns=columns, encoding=encoding))
     source = random_subset(whole, limit, seed)
-    for row in source.bad_rows:
-        log.warning("Left out %s", row)
+    for line in bad_row_lines(source.bad_rows):
+        log.warning("Left out %s", line)
     originals = [
         Original(
             sample,
@@ -99,14 +100,14 @@ def augment_data(
     ]
     total = sum(len(original.variants) for original in originals)
     make = partial(make_copies, seed=seed, max_side=max_side)
-    photos = _readable(in_parallel(make, originals, total, workers), dataset)
+    photos = _readable(in_parallel(make, originals, total, workers), source.name)
     folder = Path(out).expanduser()
     fill_folder(folder, with_progress(photos, total, f"Disturbing {total:,}"))
     return folder
 
 
 def _readable(
-    results: Iterable[list[tuple[Sample, bytes]] | BadRow], dataset: str | Path
+    results: Iterable[list[tuple[Sample, bytes]] | BadRow], dataset: str
 ) -> Iterator[tuple[Sample, bytes]]:
     found = False
     for result in results:

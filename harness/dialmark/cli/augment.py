@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from dialmark.cli.options import (
-    column_option,
     dataset_argument,
     limit_option,
     seed_option,
     split_option,
+    table_options,
 )
 from dialmark.cli.synth import conditions_option, out_option, severities_option, workers_option
 
@@ -26,7 +26,7 @@ from dialmark.cli.synth import conditions_option, out_option, severities_option,
     help="Make N random disturbed copies of each photo, not one for each condition and severity.",
 )
 @split_option
-@column_option
+@table_options
 @limit_option
 @seed_option
 @click.option(

@@ -16,9 +16,10 @@ from dialmark.cli.score import scoring_options
 @scoring_options
 def compare(
     names: tuple[str, ...],
-    dataset: Path | None,
+    dataset: str | None,
     split: str | None,
     columns: dict[str, str],
+    encoding: str | None,
     format: str,
     metrics: str | None,
     **rules: Any,
@@ -46,10 +47,13 @@ def compare(
         predictions=files,
         split=split,
         columns=columns,
+        encoding=encoding,
         rules=Rules(**rules),
     )
     # The results of the files come last.
     rows = dict(zip(dict.fromkeys(files[::-1]), scores.entries[::-1], strict=False))
+    if any(Path(file).stem not in row.setup.model for file, row in rows.items()):
+        raise click.UsageError("A and B are one model each. `bench score` ranks a file of several.")
     a, b = (rows[name].label if name in rows else name for name in (a, b))
     pairs = scores.pair_up(a, b)
     if format == "table":

@@ -10,12 +10,12 @@ import click
 
 from dialmark.cli.augment import augment
 from dialmark.cli.options import (
-    column_option,
     dataset_argument,
     limit_option,
     pairs,
     seed_option,
     split_option,
+    table_options,
 )
 from dialmark.cli.synth import synth
 
@@ -39,9 +39,15 @@ def data() -> None:
     help=f"Also write the labels with duplicates as groups. {_OUT_HELP}",
 )
 @click.option("--format", type=click.Choice(["table", "json"]), default="table", show_default=True)
+@click.option(
+    "--names",
+    metavar="PATTERN",
+    help="First write labels.csv from the photos' paths, as in 'gauge_{value}_*' or '{state}/*'.",
+)
+@click.option("--add-photos", is_flag=True, help="First add a row for each photo that has none.")
 @split_option
-@column_option
-def check(dataset: Path, format: str, **options: Any) -> None:
+@table_options
+def check(dataset: str, format: str, **options: Any) -> None:
     """Report bad rows, the spread of the labels, duplicates and leaks between splits.
 
     Given a folder of photos with no labels, write a labels.csv to fill in. Exits with 1 if there
@@ -49,11 +55,14 @@ def check(dataset: Path, format: str, **options: Any) -> None:
     """
     from dialmark.api.data import check_data, label_template
     from dialmark.data.labels.finding import NoLabelsError
+    from dialmark.data.labels.hub import hub_dataset
     from dialmark.reporting.audits import print_audit
 
     try:
         audit = check_data(dataset, **options)
     except NoLabelsError:
+        if hub_dataset(dataset):
+            raise
         path = label_template(dataset)
         click.echo(json.dumps({"template": str(path)}) if format == "json" else f"Wrote {path}")
         click.echo(
@@ -98,8 +107,8 @@ def _shares(ctx: click.Context, param: click.Parameter, given: str) -> dict[str,
 )
 @seed_option
 @split_option
-@column_option
-def split(dataset: Path, out: Path, **options: Any) -> None:
+@table_options
+def split(dataset: str, out: Path, **options: Any) -> None:
     """Write a dataset with a new `split` column: stratified, and never parting a group."""
     from dialmark.api.data import split_data
 
@@ -128,10 +137,10 @@ def split(dataset: Path, out: Path, **options: Any) -> None:
     help="Shrink larger photos in chats to this.",
 )
 @split_option
-@column_option
+@table_options
 @limit_option
 @seed_option
-def export(dataset: Path, out: Path, **options: Any) -> None:
+def export(dataset: str, out: Path, **options: Any) -> None:
     """Write any dataset in dialmark's own layout, or as chats to fine-tune on."""
     from dialmark.api.data import export_data
 
@@ -139,10 +148,11 @@ def export(dataset: Path, out: Path, **options: Any) -> None:
 
 
 def _report_and_exit(written: "Dataset") -> None:
+    from dialmark.data.samples import bad_row_lines
     from dialmark.text import plural, printable
 
-    for row in written.bad_rows:
-        click.echo(printable(f"Left out {row}"), err=True)
+    for line in bad_row_lines(written.bad_rows):
+        click.echo(printable(f"Left out {line}"), err=True)
     splits = Counter(sample.split for sample in written.samples if sample.split)
     sizes = ", ".join(f"{name} {count:,}" for name, count in splits.most_common())
     sizes = f" ({sizes})" if sizes else ""

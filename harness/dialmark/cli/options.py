@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+DATASET_HELP = "A label file, its folder, or hf://datasets/OWNER/NAME"
 
 
 def pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -22,23 +23,29 @@ def pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) ->
 
 
 def dataset_option(
-    *, required: bool = False, help: str = "A label file, or the folder that holds one."
+    *, required: bool = False, help: str = f"{DATASET_HELP}."
 ) -> Callable[[Command], Command]:
-    """Passes `dataset: Path | None`."""
-    kind = click.Path(path_type=Path)
-    return click.option("--dataset", type=kind, metavar="PATH", required=required, help=help)
+    """Passes `dataset: str | None`, since a `Path` would mangle an hf:// address."""
+    return click.option(
+        "--dataset", type=click.Path(), metavar="PATH", required=required, help=help
+    )
 
 
 split_option = click.option(
     "--split", metavar="NAME", help='Use only this split, such as "test"; or "all" of them.'
 )
-column_option = click.option(
+_column_option = click.option(
     "--column",
     "columns",
     multiple=True,
     metavar="FIELD=HEADER",
     callback=pairs,
-    help="The column that holds a field, such as value=Ablesung. Repeatable.",
+    help="The column that holds a field, such as value=Ablesung or reply=gpt. Repeatable.",
+)
+_encoding_option = click.option(
+    "--encoding",
+    metavar="NAME",
+    help="The code page of tables that aren't Unicode, such as windows-1250.",
 )
 limit_option = click.option(
     "--limit",
@@ -51,13 +58,18 @@ seed_option = click.option(
 )
 
 
-def dataset_argument(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Passes `dataset: Path`, given either as the argument PATH or with --dataset."""
+def table_options(command: Command) -> Command:
+    """Passes `columns` and `encoding`, which say how to read the user's tables."""
+    return _column_option(_encoding_option(command))
 
-    @click.argument("path", required=False, type=click.Path(path_type=Path))
-    @dataset_option(help="The same as PATH: a label file, or the folder that holds one.")
+
+def dataset_argument(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Passes `dataset: str`, given either as the argument PATH or with --dataset."""
+
+    @click.argument("path", required=False, type=click.Path())
+    @dataset_option(help=f"{DATASET_HELP}. The same as PATH.")
     @wraps(command)
-    def with_dataset(path: Path | None, dataset: Path | None, **options: Any) -> Any:
+    def with_dataset(path: str | None, dataset: str | None, **options: Any) -> Any:
         if (path is None) == (dataset is None):
             raise click.UsageError("Name one dataset, as PATH or with --dataset.")
         return command(dataset=path or dataset, **options)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dialmark.cli.options import column_option, dataset_option, split_option
+from dialmark.cli.options import dataset_option, split_option, table_options
 from dialmark.cli.score import folders_and_files, predictions_option
 
 
@@ -21,7 +21,7 @@ from dialmark.cli.score import folders_and_files, predictions_option
 @predictions_option
 @dataset_option(help="The labels to score --predictions against. [default: DIR's]")
 @split_option
-@column_option
+@table_options
 def report(
     paths: tuple[Path, ...],
     out: Path | None,

@@ -8,17 +8,18 @@ import click
 
 from dialmark.cli.model_options import asking_options, choosing_options
 from dialmark.cli.options import (
-    column_option,
+    DATASET_HELP,
     dataset_option,
     limit_option,
     seed_option,
     split_option,
+    table_options,
 )
 
 
 @click.command()
 @choosing_options
-@dataset_option(help="A label file or its folder. By default, a built-in set of rendered photos.")
+@dataset_option(help=f"{DATASET_HELP}. By default, a built-in set of rendered photos.")
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -26,7 +27,7 @@ from dialmark.cli.options import (
     help="The output folder, which gathers runs. [default: results/DATASET]",
 )
 @split_option
-@column_option
+@table_options
 @limit_option
 @seed_option
 @click.option("--repeats", type=int, default=1, metavar="K", help="Ask K times about each photo.")

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from dialmark.cli.options import Command, column_option, dataset_option, split_option
+from dialmark.cli.options import Command, dataset_option, split_option, table_options
 
 predictions_option = click.option(
     "--predictions",
@@ -37,7 +37,7 @@ def scoring_options(command: Command) -> Command:
 
     options = [
         split_option,
-        column_option,
+        table_options,
         click.option("--format", type=formats, default="table", show_default=True),
         click.option(
             "--metrics",
@@ -78,12 +78,13 @@ def scoring_options(command: Command) -> Command:
 @scoring_options
 def score(
     paths: tuple[Path, ...],
-    dataset: Path | None,
+    dataset: str | None,
     predictions: tuple[Path, ...],
     by: tuple[str, ...],
     samples: Path | None,
     split: str | None,
     columns: dict[str, str],
+    encoding: str | None,
     format: str,
     metrics: str | None,
     **rules: Any,
@@ -108,6 +109,7 @@ def score(
         predictions=files,
         split=split,
         columns=columns,
+        encoding=encoding,
         by=[name for names in by for name in names.split(",")],
         rules=Rules(**rules),
     )

@@ -55,6 +55,7 @@ class Audit:
     duplicates: tuple[Duplicates, ...]
     leaks: tuple[Leak, ...]
     written: Path | None = None  # the labels with duplicates as groups, if they were asked for
+    unlabelled: tuple[str, ...] = ()  # photos that have no row
 
     @property
     def ok(self) -> bool:
@@ -71,6 +72,7 @@ class Audit:
             "best_constant": [asdict(constant) for constant in self.constants],
             "duplicates": [asdict(duplicates) for duplicates in self.duplicates],
             "leaks": [asdict(leak) for leak in self.leaks],
+            "photos_without_row": list(self.unlabelled),
         }
 
     def bad_rows(self) -> "pd.DataFrame":
@@ -228,7 +230,8 @@ def _labels_conflict(samples: Sequence[Sample]) -> bool:
         values = [sample.value for sample in members if sample.value is not None] or [0.0]
         allowed = 0.02 * (members[0].span or max(map(abs, values)))
         states = {(sample.state or "").casefold() for sample in members}
-        if len(states) > 1 or max(values) - min(values) > allowed + 1e-9:
+        offsets = [members[0].difference(value, values[0]) for value in values]
+        if len(states) > 1 or max(offsets) - min(offsets) > allowed + 1e-9:
             return True
     return False
 

@@ -10,6 +10,7 @@ import base64
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
+from itertools import takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ _TREES = 6
 _NEIGHBOURS = 2  # the most alike that get a close look, for each photo and tree
 _LEAST_CORRELATION = 0.95
 _BATCH = 256
+_NEAREST_AT_ONCE = 32
+_OUTERMOST = 8  # the photos of a set that all others are compared with
 
 GRID = 32  # a photo is compared as this many grey levels across and down
 
@@ -57,7 +60,7 @@ def count_seen(fingerprints: Iterable[str], known: Iterable[str]) -> int:
 
 
 def near_duplicates(fingerprints: Sequence[str]) -> list[list[int]]:
-    """Return the sets of positions in which each photo is a near duplicate of another."""
+    """Return the sets of positions whose photos are all near duplicates of each other."""
     distinct = list(dict.fromkeys(fingerprints))
     sets = np.arange(len(distinct))
     members = {number: [number] for number in range(len(distinct))}
@@ -66,11 +69,42 @@ def near_duplicates(fingerprints: Sequence[str]) -> list[list[int]]:
         if small != large:
             sets[members[small]] = large
             members[large] += members.pop(small)
+    for chain in (sorted(chain) for chain in members.values() if len(chain) > 2):
+        for part in _alike_throughout(_grids([distinct[photo] for photo in chain])):
+            sets[np.array(chain)[part]] = chain[part[0]]
     set_of = dict(zip(distinct, sets.tolist(), strict=True))
     positions = defaultdict(list)
     for position, photo in enumerate(fingerprints):
         positions[set_of[photo]].append(position)
     return [alike for alike in positions.values() if len(alike) > 1]
+
+
+def _alike_throughout(grids: Grids) -> Iterator[NDArray]:
+    """Cut a chain of photos, each like the next, into parts whose every photo is like the others.
+
+    Before a fixed camera a pointer can creep over the whole dial, too slowly for two photos in a
+    row to differ. Each part grows around a photo, and is then checked against its outermost ones.
+    """
+    vectors = np.concatenate([_correlation_vectors(batch) for batch in _batches(grids)])
+
+    def alike(photo: int, others: NDArray) -> NDArray:
+        return others[_same_view(grids[np.full(len(others), photo)], grids[others])]
+
+    left = np.arange(len(grids))
+    while len(left):
+        first, others = left[0], left[1:]
+        nearest = others[np.argsort(-(vectors @ vectors[first])[others], kind="stable")]
+        found = (alike(first, batch) for batch in _batches(nearest, _NEAREST_AT_ONCE))
+        unchecked = np.concatenate([left[:0], *takewhile(len, found)])
+        checked = [first]
+        while len(unchecked) > 1 and len(checked) < _OUTERMOST:
+            outermost = (vectors[unchecked] @ vectors[checked].T).max(axis=1).argmin()
+            checked.append(unchecked[outermost])
+            rest = _batches(np.delete(unchecked, outermost))
+            unchecked = np.concatenate([alike(checked[-1], batch) for batch in rest])
+        part = np.concatenate([checked, unchecked])
+        yield part
+        left = np.setdiff1d(left, part, assume_unique=True)
 
 
 def _grids(fingerprints: Sequence[str]) -> Grids:
@@ -103,8 +137,8 @@ def _matching_pairs(fingerprints: Sequence[str], sides: NDArray) -> Iterator[tup
                 yield from map(tuple, batch[_same_view(grids[batch[:, 0]], grids[batch[:, 1]])])
 
 
-def _batches(items: NDArray) -> Iterator[NDArray]:
-    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+def _batches(items: NDArray, size: int = _BATCH) -> Iterator[NDArray]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def _correlation_vectors(grids: Grids) -> NDArray[np.floating]:

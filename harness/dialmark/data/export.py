@@ -1,4 +1,4 @@
-"""Write a dataset out: in our own layout, as chats to fine-tune on, or as a table to fill in."""
+"""Write a dataset out: in our own layout, or as chats to fine-tune on."""
 
 import base64
 import json
@@ -9,14 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from dialmark.data.files import (
-    PHOTO_SUFFIXES,
-    new_file,
-    photos_under,
-    require_new,
-    write_new,
-    write_new_csv,
-)
+from dialmark.data.files import PHOTO_SUFFIXES, new_file, require_new, write_new
 from dialmark.data.labels import require_samples
 from dialmark.data.labels.tables import TABLE_SUFFIXES
 from dialmark.data.labels.writing import write_labels
@@ -24,22 +17,6 @@ from dialmark.data.photos import Photo, each_photo, open_photo
 from dialmark.data.samples import BadRow, Dataset, Sample, in_file_order
 from dialmark.data.split import with_samples
 from dialmark.errors import InputError
-
-TEMPLATE_COLUMNS = ("image", "value", "unit", "range_min", "range_max", "state", "states", "type")
-
-
-def write_template(folder: Path) -> Path:
-    """Write a labels.csv to fill in, with a row for each photo in the folder."""
-    if not (photos := photos_under(folder)):
-        raise InputError(f"{folder} holds no label file and no photo. Check the path.")
-    rows = (
-        [photo.relative_to(folder).as_posix(), *[""] * len(TEMPLATE_COLUMNS[1:])]
-        for photo in photos
-    )
-    # Excel needs a byte-order mark to show names beyond ASCII; some scripts trip over one.
-    plain = all(str(photo.relative_to(folder)).isascii() for photo in photos)
-    write_new_csv(folder / "labels.csv", TEMPLATE_COLUMNS, rows, "utf-8" if plain else "utf-8-sig")
-    return folder / "labels.csv"
 
 
 def labels_path(out: Path) -> Path:

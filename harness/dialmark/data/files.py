@@ -1,10 +1,12 @@
 """List and read users' files, and write new ones that are safe to open in a spreadsheet."""
 
+import codecs
 import csv
+import math
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
 from typing import IO, Any
@@ -16,9 +18,8 @@ PHOTO_SUFFIXES = frozenset(
 )
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-# Chinese or Cyrillic read as Windows-1252 gives whole words of accents and signs: "ÌÏà", "¿ª".
-# A word made only of the commonest accented letters is taken as meant.
-_GARBLED_WORD = re.compile(r"(?<![A-Za-z¡-ÿ])(?![ÄÖÜÅÆØäöüßåæøàéèêëçñ]+\b)[¡-ÿ]{2,}+(?![A-Za-z])")
+WESTERN = "cp1252"  # what Excel saves as "CSV" in Western Europe and the Americas
+_MOST_FOLDERS = 2_000  # of a search, since a label file may lie in a home folder
 
 
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -35,29 +36,61 @@ def photos_under(folder: Path) -> list[Path]:
     return files_under(folder, PHOTO_SUFFIXES)
 
 
+def photos_near(folder: Path, is_other: Callable[[list[str]], bool]) -> list[str]:
+    """Return the photos in and below a folder as relative paths, or none if it is too large.
+
+    `is_other` gets the file names of each subfolder, and says whether to leave that one out.
+    """
+    found: list[str] = []
+    for count, (parent, folders, files) in enumerate(os.walk(folder)):
+        if count > _MOST_FOLDERS:
+            return []
+        if count and is_other(files):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        start = f"{Path(parent).relative_to(folder).as_posix()}/" if count else ""
+        found += [start + name for name in files if name[0] != "." and photo_stem(name) != name]
+    return sorted(found)
+
+
+def photo_stem(name: str) -> str:
+    """Return a name without its extension, if that is a photo's."""
+    stem, dot, suffix = name.rpartition(".")
+    return stem if f"{dot}{suffix.lower()}" in PHOTO_SUFFIXES else name
+
+
 def read_text(path: Path) -> str:
     """Read a text file in any of the encodings that Excel and Notepad save."""
-    data = path.read_bytes()
-    with suppress(UnicodeDecodeError):  # a detector takes UTF-8 with odd signs for Windows-1252
-        return data.decode().lstrip("\ufeff")
+    return decode_file(path)[0]
+
+
+def decode_file(path: Path, code_page: str | None = None) -> tuple[str, str]:
+    """Return a file's text and encoding: UTF-8, UTF-16, or else `code_page` or Windows-1252."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_16", "cp1252"], threshold=1.0).best()
-    if match is None or (match.encoding == "cp1252" and _is_garbled(str(match))):
+    encodings = ["utf_8", "utf_16", code_page or WESTERN]
+    # Labels and replies are too unlike prose for the library's ranking, so their order decides.
+    matches = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=math.inf, steps=1)
+    if not matches:
         raise InputError(
-            f"{path} is not in UTF-8, UTF-16 or Windows-1252, so its letters would come out wrong. "
-            'Save it as UTF-8, which Excel calls "CSV UTF-8".'
+            f"{path} is not in UTF-8, UTF-16 or {code_page or 'Windows-1252'}. Save it as UTF-8, "
+            "or name a table's code page, as in --encoding windows-1250."
         )
-    return str(match).lstrip("\ufeff")
+    match = min(matches, key=lambda match: not match.encoding.startswith("utf"))
+    return str(match).lstrip("\ufeff"), match.encoding
 
 
-def _is_garbled(text: str) -> bool:
-    """Return whether the text looks like another code page that was read as Windows-1252.
-
-    A few words of labels are too little for a detector to name the code page that was meant.
-    """
-    foreign = len(text) - len(text.encode("ascii", "ignore"))
-    return sum(map(len, _GARBLED_WORD.findall(text))) > foreign / 2
+def code_page_named(encoding: str | None) -> str | None:
+    """Check the user's `--encoding`, and return Python's name for it."""
+    try:
+        "a".encode(encoding or WESTERN)
+    except LookupError:
+        raise InputError(
+            f"There is no encoding {encoding!r}. Give --encoding a name such as windows-1250, "
+            "windows-1251, gbk or shift_jis."
+        ) from None
+    return encoding and codecs.lookup(encoding).name
 
 
 def escape_formula(cell: str) -> str:

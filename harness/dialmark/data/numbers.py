@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from typing import Literal
 
 # What a file shows its decimal mark to be, which settles "1,200": "?" if it uses both, "" if none.
-DecimalMark = Literal[".", ",", "?", ""]
+# ".," is a decimal comma in a file that also shows its points to group digits, as in 1.300,25.
+DecimalMark = Literal[".", ",", ".,", "?", ""]
 
 _GROUPED = re.compile(
     r"""[+-]?[1-9]\d{0,2} (?P<separator>[ ,'.])\d{3} (?:(?P=separator)\d{3})*+
     (?P<decimals>[.,]\d+(?:[eE][+-]?\d+)?)?""",
     re.VERBOSE,
 )
+_GROUPING_POINT = re.compile(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?:,\d|\.\d{3}(?!\d))")
 _WITH_MARKS = re.compile(r"(?<!\d)\d*(?:[.,]\d+)+")
 
 
@@ -32,9 +34,9 @@ def parse_number(digits: str, mark: DecimalMark) -> float:
         could_be_decimal = (
             separator in ".," and not grouped["decimals"] and digits.count(separator) == 1
         )
-        if not could_be_decimal or (separator, mark) == (",", "."):
+        if not could_be_decimal or (separator, mark) in ((",", "."), (".", ".,")):
             digits = ungrouped
-        elif separator != (mark or "."):
+        elif separator != (mark[-1:] or "."):
             decimal = float(digits.replace(",", "."))
             raise AmbiguousNumberError(f"could be {ungrouped} or {decimal:g}")
     return float(digits.replace(",", "."))
@@ -49,9 +51,11 @@ def decimal_mark(cells: Iterable[str], semicolons: bool) -> DecimalMark:
         if mark in written
         and any(_has_decimal_mark(number[0], mark) for number in _WITH_MARKS.finditer(written))
     }
-    if len(marks) == 1:
-        return "." if "." in marks else ","
-    return "?" if marks else "," if semicolons else ""
+    if "." in marks:
+        return "?" if "," in marks else "."
+    if _GROUPING_POINT.search(written):
+        return ".,"
+    return "," if marks or semicolons else ""
 
 
 def _has_decimal_mark(number: str, mark: str) -> bool:

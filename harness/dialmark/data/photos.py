@@ -30,6 +30,8 @@ from dialmark.text import without_folders
 MAX_SIDE = 1280
 MIN_SIDE = 32  # models' processors fail below one patch, so a smaller photo gets a white margin
 MAX_PIXELS = 210_000_000  # the largest phone sensors have 200 million
+# Only a JPEG can be decoded at a fraction of its size. Any other takes 4 bytes or more a pixel.
+MAX_FULLY_DECODED_PIXELS = 65_000_000
 MAX_FILE_BYTES = 500_000_000
 MAX_SENT_BYTES = 3_700_000  # under the providers' 5 MB once in base64
 THUMBNAIL_SIDE = 256
@@ -201,7 +203,7 @@ def each_photo(
 
 def _display_name(path: Path) -> str:
     """Name a photo by its folder and file only, since messages end up in shared reports."""
-    name = f"{path.parent.name}/{path.name}".lstrip("/")
+    name = f"{path.parent.name}/{path.name}".lstrip("/")[-300:]
     return name if name.isprintable() else repr(name)
 
 
@@ -264,8 +266,10 @@ def _decoding(name: str) -> Iterator[None]:
         kinds = "JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF or HEIC"
         raise PhotoError(f"{name} is not a photo. Save it as {kinds}.") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        limit = f"{MAX_PIXELS // 10**6} megapixels"
-        raise PhotoError(f"{name} is over the limit of {limit}. Shrink it.") from None
+        raise PhotoError(
+            f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels for a JPEG, or "
+            f"{MAX_FULLY_DECODED_PIXELS // 10**6} for another format. Shrink it."
+        ) from None
     except Exception as error:  # decoders raise almost anything on a damaged file
         cause = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         raise PhotoError(f"{name} can't be read: {without_folders(cause)}. Replace it.") from error
@@ -296,7 +300,7 @@ def _open_image(data: bytes) -> Image.Image:
         if data[4:8] != b"ftyp":
             raise
         image = _open_heic(data)
-    if image.width * image.height > MAX_PIXELS:
+    if image.width * image.height > (MAX_PIXELS if _is_jpeg(data) else MAX_FULLY_DECODED_PIXELS):
         raise Image.DecompressionBombError
     return image
 
@@ -381,8 +385,9 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     elif image.mode == "CMYK" and image.info.get("icc_profile"):
         image = _cmyk_to_rgb(image)
     if image.has_transparency_data:
-        white = Image.new("RGBA", image.size, "white")
-        image = Image.alpha_composite(white, image.convert("RGBA"))
+        layer = image if image.mode == "RGBA" else image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(layer, mask=layer)
     return image if image.mode == "RGB" else image.convert("RGB")
 
 

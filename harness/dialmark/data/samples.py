@@ -1,14 +1,20 @@
 """The samples that models are tested on, and the dataset that holds them."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from dialmark.data.closed_scales import period_of
+from dialmark.text import name_list, plural
+
 Kind = Literal["continuous", "discrete"]
 Box = tuple[int, int, int, int]
+UnitInterval = tuple[float, float, tuple[str, ...]]  # low, high, and the names of their unit
 HINTS = ("range", "unit", "states")
+UNFILLED = "no value and no state. Fill in the reading or the state."
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +40,10 @@ class Sample:
     raw_value: str | None = field(default=None, compare=False)
     extra: Mapping[str, str] = field(default_factory=dict)  # every other column
     origin: str = field(default="", compare=False)  # for messages: "labels.csv, row 7"
+    wraps: bool | None = None  # whether the scale closes on itself, where the label says so
+    # Accepted readings that each name their unit, as on a dial with two scales. `intervals` then
+    # repeats those in `unit`.
+    unit_intervals: tuple[UnitInterval, ...] = ()
 
     @property
     def kind(self) -> Kind:
@@ -44,6 +54,16 @@ class Sample:
         if self.range_min is None or self.range_max is None:
             return None
         return self.range_max - self.range_min
+
+    @property
+    def period(self) -> float | None:
+        """One full turn of a scale that closes on itself, or None for any other scale."""
+        return period_of(self.wraps, self.type, self.unit, self.range_min, self.range_max)
+
+    def difference(self, one: float, other: float) -> float:
+        """Return one reading minus another, the short way round on a closed scale."""
+        period, plain = self.period, one - other
+        return math.remainder(plain, period) if period and math.isfinite(plain) else plain
 
     def hinted(self, hints: Sequence[str]) -> dict[str, Any]:
         """Return the parts of the label that `--hints` lets a model see, and None for the rest."""
@@ -80,6 +100,17 @@ class Dataset:
     source: Path | None = None  # the label file; None when read back from an output folder
     # By sample id: the photo's file, or its bytes where the table embeds them.
     photos: Mapping[str, Path | bytes] = field(default_factory=dict, repr=False)
+    # The photos of the rows that are bad or in another split, which don't lack a row.
+    other_photos: frozenset[Path] = field(default=frozenset(), repr=False, compare=False)
+
+    def other_columns(self) -> list[str]:
+        """Return the names of the columns that hold no field."""
+        return list(dict.fromkeys(name for sample in self.samples for name in sample.extra))
+
+
+def middle(interval: UnitInterval) -> float:
+    """Return the reading that stands for an accepted interval."""
+    return float(f"{(interval[0] + interval[1]) / 2:.12g}")
 
 
 def in_file_order(bad_rows: Sequence[BadRow]) -> tuple[BadRow, ...]:
@@ -90,3 +121,17 @@ def in_file_order(bad_rows: Sequence[BadRow]) -> tuple[BadRow, ...]:
         return (match[1], int(match[2])) if match else (row.origin, 0)
 
     return tuple(sorted(bad_rows, key=position))
+
+
+def bad_row_lines(bad_rows: Sequence[BadRow]) -> list[str]:
+    """Return a line for each bad row, but only one for all the rows that nobody has filled in."""
+    unfilled = [row.origin for row in bad_rows if row.problem == UNFILLED]
+    if len(unfilled) < 2:
+        return list(map(str, bad_rows))
+    file = f"{unfilled[0].partition(', ')[0]}, "
+    places = name_list([unfilled[0], *(origin.removeprefix(file) for origin in unfilled[1:])], 3)
+    summary = (
+        f"{plural(len(unfilled), 'row')} with no value and no state yet ({places}). "
+        "Fill in each gauge's reading, or each switch's state."
+    )
+    return [summary, *(str(row) for row in bad_rows if row.problem != UNFILLED)]

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dialmark.data.audit import Audit
+from dialmark.data.samples import bad_row_lines
 from dialmark.reporting.glossary import NOUNS, describe
 from dialmark.text import name_list, plural, printable
 
@@ -41,9 +42,10 @@ def print_audit(audit: Audit) -> None:
 
     sections = (
         ("Columns to name", "yellow", list(_unnamed_fields(audit))),
+        ("Photos without a row", "yellow", list(_unlabelled(audit))),
         ("Duplicates", "yellow", _first(list(_duplicates(audit)))),
         ("Leaks between splits", "red", _first(list(_leaks(audit)))),
-        ("Bad rows, which every command leaves out", "red", list(map(str, dataset.bad_rows))),
+        ("Bad rows, which every command leaves out", "red", bad_row_lines(dataset.bad_rows)),
     )
     for title, colour, lines in sections:
         if lines:
@@ -57,6 +59,12 @@ def print_audit(audit: Audit) -> None:
     elif not all(found.grouped for found in audit.duplicates) and not audit.written:
         say("")
         say("Duplicates make intervals too narrow. --out FILE.csv writes them as groups.")
+
+
+def _unlabelled(audit: Audit) -> Iterator[str]:
+    if audit.unlabelled:
+        yield f"{plural(len(audit.unlabelled), 'photo')}: {name_list(audit.unlabelled, 5)}"
+        yield "--add-photos adds a row to fill in for each."
 
 
 def _first(lines: Sequence[str]) -> Sequence[str]:
@@ -73,7 +81,7 @@ def _spread(field: str, counts: Mapping[str, int]) -> str:
 
 
 def _other_columns(audit: Audit) -> list[str]:
-    return list(dict.fromkeys(name for sample in audit.dataset.samples for name in sample.extra))
+    return audit.dataset.other_columns()
 
 
 def _unnamed_fields(audit: Audit) -> Iterator[str]:
@@ -94,6 +102,8 @@ def _summary(audit: Audit) -> Iterator[tuple[str, str]]:
     for field, title in _FIELDS.items():
         if field in audit.counts:
             yield title, _spread(field, audit.counts[field])
+    if closed := sum(bool(sample.period) for sample in audit.dataset.samples):
+        yield "Closed scales", f"{plural(closed, 'sample')}, whose error goes the short way round"
     if others := _other_columns(audit):
         yield "Other columns", name_list(others, 14)
     for constant in audit.constants:

@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
-from dialmark.data.samples import Sample
+from dialmark.data.closed_scales import FULL_CIRCLE
+from dialmark.data.samples import Sample, UnitInterval, middle
 from dialmark.scoring import units
 from dialmark.scoring.parsing import Answer, Status, parse_reply
 from dialmark.scoring.rules import SLACK, Rules
@@ -51,10 +52,10 @@ class Judged:
 
     @property
     def error(self) -> float | None:
-        """Reading minus label, in the label's unit."""
+        """Reading minus label, in the label's unit, and the short way round on a closed scale."""
         if self.value is None or self.sample.value is None:
             return None
-        return self.value - self.sample.value
+        return _error(self.sample, self.value, self.sample.value)
 
     @property
     def span_error(self) -> float | None:
@@ -87,12 +88,19 @@ def judge(sample: Sample, attempt: Attempt, answer: Answer, rules: Rules) -> Jud
         right = answer.state == sample.state
         return Judged(sample, attempt, answer, answer.status, state=answer.state, correct=right)
 
+    if rules.name == "dialbench":  # its script knows neither closed scales nor second ones
+        if sample.period or sample.unit_intervals:
+            sample = replace(sample, wraps=False, unit_intervals=())
+    elif sample.unit_intervals:
+        sample = _on_scale_of_answer(sample, answer)
     status, value = _in_label_unit(sample, answer, rules)
     reading = value if status == "ok" and value is not None else math.nan  # NaN fails every test
     eps, theta, interval = _tolerance_tests(sample, reading, rules)
+    if sample.unit_intervals and status == "ok":
+        interval = _in_listed_interval(sample, answer, rules)
     correct = eps if eps is not None else interval if interval is not None else theta
     if correct is None:  # a label of zero with no range
-        correct = reading == sample.value
+        correct = sample.value is not None and _error(sample, reading, sample.value) == 0
     to_explain = attempt.calls and not correct  # a reference has no reply, and so no cause
     cause = _likely_cause(sample, attempt, answer, value, rules) if to_explain else None
     return Judged(
@@ -109,11 +117,77 @@ def _in_label_unit(sample: Sample, answer: Answer, rules: Rules) -> tuple[Status
         value = units.convert(value, answer.unit, sample.unit)
         if value is None:
             return "wrong_unit", None
-    if rules.gate == "on" and sample.range_min is not None and sample.range_max is not None:
-        margin = (GATE + SLACK) * (sample.range_max - sample.range_min)
-        if not sample.range_min - margin <= value <= sample.range_max + margin:
-            return "out_of_range", value
+    if rules.gate == "on" and not _is_on_scale(sample, value):
+        return "out_of_range", value
     return "ok", value
+
+
+def _is_on_scale(sample: Sample, value: float) -> bool:
+    """Return whether a reading passes the gate. An angle may count from 0 or from -180."""
+    if sample.period == FULL_CIRCLE:
+        low, high, span = -FULL_CIRCLE / 2, FULL_CIRCLE, FULL_CIRCLE
+    elif sample.range_min is None or sample.range_max is None:
+        return True
+    else:
+        low, high, span = sample.range_min, sample.range_max, sample.range_max - sample.range_min
+    margin = (GATE + SLACK) * span
+    return low - margin <= value <= high + margin
+
+
+def _error(sample: Sample, value: float, label: float) -> float:
+    """Return a reading minus a label. One far off a closed scale doesn't come round again."""
+    if sample.period and _is_on_scale(sample, value):
+        return sample.difference(value, label)
+    return value - label
+
+
+def _in_unit_of_answer(sample: Sample, unit: str | None) -> list[UnitInterval]:
+    """Return the accepted intervals that list this unit among their names."""
+    return [
+        interval
+        for interval in sample.unit_intervals
+        if unit and any(units.same(unit, name) or unit == name.lower() for name in interval[2])
+    ]
+
+
+def _on_scale_of_answer(sample: Sample, answer: Answer) -> Sample:
+    """Return the label of a dial's second scale, if the answer's can't be converted from it."""
+    listed = _in_unit_of_answer(sample, answer.unit)
+    if not listed or listed[0][2] == sample.unit_intervals[0][2]:
+        return sample
+    if units.convert(1, listed[0][2][0], sample.unit) not in (None, 1):
+        return sample
+    return replace(
+        sample,
+        value=middle(listed[0]),
+        unit=listed[0][2][0],
+        range_min=None,
+        range_max=None,
+        intervals=tuple(interval[:2] for interval in listed),
+    )
+
+
+def _in_listed_interval(sample: Sample, answer: Answer, rules: Rules) -> bool:
+    """Return whether the answer fits a listed pair of interval and unit, as MeasureBench asks.
+
+    An answer in a listed unit is held against that unit's intervals. One in another unit is
+    converted and one without is in the label's, unless units are taken as written.
+    """
+    value, converts = answer.value, rules.units == "convert"
+    unit = answer.unit if converts else answer.unit or answer.unit_used
+    listed = _in_unit_of_answer(sample, unit)
+    listed += [interval for interval in sample.unit_intervals if not interval[2]]
+    if value is not None and converts and not listed:
+        value = units.convert(value, unit, sample.unit)
+        return value is not None and _in_any(sample, value, sample.intervals)
+    return value is not None and _in_any(sample, value, [interval[:2] for interval in listed])
+
+
+def _in_any(sample: Sample, value: float, intervals: Sequence[tuple[float, float]]) -> bool:
+    return any(
+        abs(_error(sample, value, (low + high) / 2)) <= (high - low) / 2 + SLACK
+        for low, high in intervals
+    )
 
 
 def _tolerance_tests(
@@ -122,11 +196,11 @@ def _tolerance_tests(
     """Return whether the reading is within eps, within theta and in an accepted interval."""
     eps = theta = interval = None
     if sample.value is not None:
-        error, convention = abs(reading - sample.value), rules.convention
+        error, convention = abs(_error(sample, reading, sample.value)), rules.convention
         eps = convention.within_eps(error, sample.span, rules.eps)
         theta = convention.within_theta(error, sample.value, rules.theta)
     if sample.intervals:
-        interval = any(low - SLACK <= reading <= high + SLACK for low, high in sample.intervals)
+        interval = _in_any(sample, reading, sample.intervals)
     return eps, theta, interval
 
 
@@ -151,16 +225,18 @@ def _likely_cause(
         return "sign"
     # Near zero a tenth of almost anything is within the tolerance, so the digits must match too.
     closely = min(tolerance, rules.theta * abs(label))
-    for cause, factor in _FACTORS.items():
+    error = _error(sample, value, label)
+    near = span is not None and abs(error) <= (NEAR + SLACK) * span
+    across_zero = near and error != value - label  # 9.85 for 0.1 is no slip of the decimal point
+    for cause, factor in () if across_zero else _FACTORS.items():
         if label and min(abs(value * factor - label), abs(value / factor - label)) <= closely:
             return cause
     if not span or span < 0 or sample.range_min is None:
         return "unexplained"
-    near = abs(value - label) <= (NEAR + SLACK) * span
     mirrored = 2 * sample.range_min + span - label
-    if not near and abs(value - mirrored) <= tolerance:
+    if not near and abs(_error(sample, value, mirrored)) <= tolerance:
         return "backwards"
-    if any(_is_nearest_multiple(value, label, step) for step in _round_steps(span)):
+    if any(_is_nearest_multiple(value, error, step) for step in _round_steps(span)):
         return "round_number"
     return "near_miss" if near else "unexplained"
 
@@ -184,6 +260,6 @@ def _round_steps(span: float) -> tuple[float, ...]:
     return tuple(step for step in steps if 4 - SLACK <= span / step <= 16 + SLACK)
 
 
-def _is_nearest_multiple(value: float, label: float, step: float) -> bool:
-    nearest = abs(value - label) <= step * (0.5 + SLACK)
+def _is_nearest_multiple(value: float, error: float, step: float) -> bool:
+    nearest = abs(error) <= step * (0.5 + SLACK)
     return nearest and abs(math.remainder(value, step)) <= step * SLACK

@@ -2,5 +2,6 @@
 
 from dialmark.data.labels.columns import field_of
 from dialmark.data.labels.loading import load_dataset, require_samples
+from dialmark.data.labels.tables import Source
 
-__all__ = ["field_of", "load_dataset", "require_samples"]
+__all__ = ["Source", "field_of", "load_dataset", "require_samples"]

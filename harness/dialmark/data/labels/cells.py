@@ -10,9 +10,11 @@ from functools import lru_cache
 from typing import Any
 
 from dialmark.data.numbers import AmbiguousNumberError, DecimalMark, parse_number
-from dialmark.data.samples import Box
+from dialmark.data.samples import Box, UnitInterval
 
 Quantity = tuple[float, str | None]
+
+LONGEST_CELL = 10_000  # characters, in a column that holds a field
 
 _PLACEHOLDERS = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 # "1 250" is one number, but "100 200" may well be two unless its space is a typographer's.
@@ -20,18 +22,37 @@ _WHOLE = r"\d{1,3}(?:['’]\d{3})+|\d(?: \d{3})+"
 _DIGITS = rf"(?:(?:{_WHOLE})(?:[.,]\d+)?|\d+(?:[.,]\d+)*|[.,]\d+)(?:[eE][+-]?\d+)?"
 _NUMBER = rf"(?:[+-] ?)?{_DIGITS}"
 # Starts with a letter or a sign of its own; its only digits are those of m3/h, cm^2, H2O or 1/min.
-_UNIT = r"(?:[^\W\d_¹²³]|[°%‰]|1/(?=[^\W\d]))(?:[^\d]|(?<=[^\W\d]|\^)[23](?![\d.,]))*?"
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
+_BARE_UNIT = (
+    rf"(?:[^\W\d_{_SUPERSCRIPTS}]|[°%‰]|1/(?=[^\W\d]))(?:[^\d]|(?<=[^\W\d]|\^)[23](?![\d.,]))*?"
+)
+# A dial's multiplier, as in x1000 r/min or rpm ×10³, is part of its unit.
+_TIMES = rf"\(?[xX×*] ?(?:10(?:\^-?\d|[{_SUPERSCRIPTS}]+|0*(?:[,']000)?)|0[.,]0*1)(?!\d)\)?"
+_UNIT = rf"(?:{_TIMES}(?: ?{_BARE_UNIT})?|{_BARE_UNIT}(?:{_TIMES})?)"
 _ABOUT = r"(?:(?:~|≈|about|around|approx\.?|approximately|ca\.?|约|大约) ?)?"
 _QUANTITY = re.compile(rf"{_ABOUT}({_NUMBER}) ?({_UNIT})?\.?", re.IGNORECASE)
 _RANGE = re.compile(
     rf"[\[(]?({_NUMBER}) ?({_UNIT})?? ?(?:-|~|\.\.\.?|to|bis|;|, |/) ?({_NUMBER})[\])]? ?({_UNIT})?"
 )
+_BRACKETED = re.compile(rf"\(({_DIGITS})(?: ?{_UNIT})?\)(?: ?{_UNIT})?")
+_MINUS_BEHIND = re.compile(rf"^({_DIGITS})-(?=$| {_UNIT}$)")  # as SAP and some loggers write it
+_YES = {"yes", "y", "true", "1", "x", "ja", "oui", "wahr"}
+_NO = {"no", "n", "false", "0", "nein", "non", "falsch"}
 _PLAIN = re.compile(r"\d{1,15}(?:\.\d+)?")
 _SIGNS = str.maketrans(dict.fromkeys("−–—‐‑", "-") | {"º": "°", "˚": "°"})
 
 
 class CellError(ValueError):
     """A cell can't be read, which makes its row a bad one."""
+
+
+class AmbiguousCellError(CellError):
+    """A cell holds a number that can be read in two ways."""
+
+
+def clipped(cell: str) -> str:
+    """Return as much of a cell as a message should show."""
+    return cell if len(cell) <= 120 else f"{cell[:60]}…"
 
 
 def text(cell: Any) -> str:
@@ -63,7 +84,7 @@ def _normalise(cell: str) -> str:
         cell = re.sub(r"(?<=\d)[\xa0\u2009\u202f](?=\d{3})", "'", cell)
         # Superscripts stay, or 10³ would become 103.
         cell = "".join(
-            sign if sign in "¹²³µ" else unicodedata.normalize("NFKC", sign)
+            sign if sign in f"{_SUPERSCRIPTS}µ" else unicodedata.normalize("NFKC", sign)
             for sign in cell.translate(_SIGNS)
         )
     return " ".join(cell.split())
@@ -73,7 +94,7 @@ def _number(written: str, mark: DecimalMark) -> float:
     try:
         return _finite(parse_number(re.sub("[ '’]", "", written), mark))
     except AmbiguousNumberError as error:
-        raise CellError(f"{error}. Write it as one of those") from None
+        raise AmbiguousCellError(f"{error}. Write it as one of those") from None
     except ValueError:
         raise CellError("is not one number") from None
 
@@ -104,8 +125,13 @@ def _written_quantity(cell: str, mark: DecimalMark) -> Quantity | None:
     if is_blank(cell):
         return None
     cell = _normalise(cell)
-    if len(cell) < 100 and (match := _QUANTITY.fullmatch(cell)):
-        return _number(match[1], mark), match[2]
+    if len(cell) < 100:
+        if match := _QUANTITY.fullmatch(_MINUS_BEHIND.sub(r"-\1", cell)):
+            return _number(match[1], mark), match[2]
+        if match := _BRACKETED.fullmatch(cell):  # a spreadsheet's way to show a negative number
+            raise AmbiguousCellError(
+                f"could be -{match[1]} or {match[1]}. Write it as one of those"
+            )
     count = len(re.findall(r"\d+(?:[.,]\d+)*", cell))
     problems = {0: "holds no number", 1: "is not a plain number with an optional unit"}
     raise CellError(problems.get(count, f"holds {count} numbers, not one"))
@@ -175,15 +201,27 @@ def box(cell: Any) -> Box | None:
     return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
 
 
-def intervals(cell: Any) -> tuple[tuple[float, float], ...]:
-    """Read the accepted readings, written as [[low, high], ...]."""
+def intervals(cell: Any) -> tuple[UnitInterval, ...]:
+    """Read the accepted readings, written as [[low, high], ...] or [[low, high, "unit"], ...]."""
     if is_blank(cell):
         return ()
     if re.search(r"\d:\d", text(cell)):
         raise CellError("is a time of day, which can't be scored as a reading")
     try:
         listed = _literal(cell) if isinstance(cell, str) else cell
-        pairs = [sorted(_finite(float(end)) for end in pair) for pair in listed]
-        return tuple((low, high) for low, high in pairs)
+        return tuple(_interval(*each) for each in listed)
     except (ValueError, TypeError):
         raise CellError("is not a list of intervals such as [[4.1, 4.3]]") from None
+
+
+def _interval(one: Any, other: Any, *units: Any) -> UnitInterval:
+    low, high = sorted(_finite(float(end)) for end in (one, other))
+    return low, high, tuple(filter(None, map(str.strip, units)))
+
+
+def yes_or_no(cell: Any) -> bool | None:
+    """Read a cell that says yes or no, in the ways that spreadsheets and people do."""
+    word = text(cell).lower()
+    if word not in _YES | _NO and not is_blank(cell):
+        raise CellError("is neither yes nor no")
+    return None if is_blank(cell) else word in _YES

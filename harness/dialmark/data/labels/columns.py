@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -29,20 +29,32 @@ _SYNONYMS = (
     "group group_id",
     "split",
     "question query",
+    "wraps wraps_around wrap_around closed_scale cyclic",
 )
 FIELDS = {names.split()[0]: tuple(names.split()) for names in _SYNONYMS}
 _UNIT_IN_HEADER = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")  # Reading (bar)
 NUMBER_FIELDS = ("value", "range_min", "range_max", "range")
 LABEL_FIELDS = ("value", "state", "intervals", "evaluator_kwargs")
 ESSENTIAL_FIELDS = ("image", *LABEL_FIELDS)
+SCALE_FIELDS = ("unit", "range", "range_min", "range_max", "states", "wraps")
+# The names that a column of a model's replies goes by: response, model_answer, y_pred, ...
+REPLY_NAME = re.compile(
+    r"(?!(?:true|correct|gt|gold|expected|reference|target|ground_truth|label|has|is|n|num)_)"
+    r"(?:\S*[_.-])?(?:reply|responses?|resps|predictions?|preds?|predicted|output|completion"
+    r"|answer|generation|generated|estimated?|(?:model|detected)(?=_(?:value|reading|state)))"
+    r"(?:_?(?:text|value|reading|state|label|answer|raw))?(?: \(.+\))?"
+)
+_LONGEST_NAME = 200
 
 
 @lru_cache(maxsize=4096)
 def column_name(header: str) -> str:
     """Normalise a header, so that "Site Name " becomes site_name. A unit in brackets stays."""
-    header = unicodedata.normalize("NFC", header).strip().strip("\ufeff")
-    if (match := _UNIT_IN_HEADER.fullmatch(header)) and _field(match[1]) in NUMBER_FIELDS:
-        return f"{column_name(match[1])} ({match[2].strip()})"
+    header = unicodedata.normalize("NFC", header[:_LONGEST_NAME]).strip().strip("\ufeff")
+    if match := _UNIT_IN_HEADER.fullmatch(header):
+        name = column_name(match[1])
+        if _field(name) in NUMBER_FIELDS or REPLY_NAME.fullmatch(name):
+            return f"{name} ({match[2].strip()})"
     return "_".join(header.lower().split())
 
 
@@ -69,15 +81,18 @@ def _split_unit(name: str) -> tuple[str, str | None]:
 @lru_cache(maxsize=4096)
 def field_of(header: str) -> str | None:
     """Return the field that a column holds, going by its name."""
-    return _field(_split_unit(header.strip())[0])
+    return _field(_split_unit(header[:_LONGEST_NAME].strip())[0])
 
 
-def chosen_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
-    """Check the user's `--column` choices, and return the column for each field."""
+def chosen_columns(columns: Mapping[str, str] | None, also: Sequence[str] = ()) -> dict[str, str]:
+    """Check the user's `--column` choices, and return the column for each field.
+
+    `also` names the fields of predictions, where the command reads those too.
+    """
     chosen = {}
     for name, header in (columns or {}).items():
-        if not (field := field_of(name)):
-            fields = ", ".join(field for field in FIELDS if field != "evaluator_kwargs")
+        if not (field := name.lower() if name.lower() in also else field_of(name)):
+            fields = ", ".join(field for field in (*FIELDS, *also) if field != "evaluator_kwargs")
             raise InputError(f"--column can't set {name!r}. The fields are: {fields}.")
         chosen[field] = column_name(header)
     return chosen

@@ -1,37 +1,45 @@
-"""Find a dataset's label files, and the photo that each label names."""
+"""Find a dataset's label files."""
 
-import os
-import posixpath
 import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from dialmark.data.files import PHOTO_SUFFIXES, files_under, photos_under
-from dialmark.data.labels.tables import TABLE_SUFFIXES
+from dialmark.data.files import files_under, photos_near, photos_under
+from dialmark.data.labels.columns import LABEL_FIELDS, field_of
+from dialmark.data.labels.detection import (
+    DetectionLabelsError,
+    NoReadingsError,
+    refuse_detection_file,
+)
+from dialmark.data.labels.names import suggest_pattern
+from dialmark.data.labels.photo_paths import LABEL_FOLDERS, file_stem, is_output_folder
+from dialmark.data.labels.tables import TABLE_SUFFIXES, ReadOptions, read_table
 from dialmark.errors import InputError
+from dialmark.text import name_list
 
 _USUAL_STEMS = ("labels", "annotations", "metadata")
-_LABEL_FOLDERS = ("labels", "annotations", "data")
-_PHOTO_FOLDERS = ("images", "photos", "pictures", "pics", "img", "imgs", "fotos", "bilder")
-_SPLIT = re.compile(r"(train|test|val|valid|validation|dev)|(.+)-\d{5}-of-\d{5}.*", re.IGNORECASE)
+_SPLIT_NAME = "train|test|val|valid|validation|dev|real_world|synthetic_test"
+_SPLIT = re.compile(rf"({_SPLIT_NAME})|(.+)-\d{{5}}-of-\d{{5}}.*", re.IGNORECASE)
+_FILES_LOOKED_AT = 10  # of each kind, to say what a folder without labels holds
 
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+Sidecar = tuple[Path, Path | None]  # a JSON file, and the photo that it is named after
 
 
-class NoLabelsError(InputError):
-    """A folder holds no label file."""
+class NoLabelsError(NoReadingsError):
+    """A folder holds no label file, and nothing else that looks like labels."""
 
 
 @dataclass(frozen=True)
 class LabelFiles:
     """The files that hold a dataset's labels: tables, or a JSON file for each photo."""
 
-    name: str  # of the dataset
     folder: Path  # where the dataset starts
-    tables: tuple[Path, ...] = ()
-    sidecars: tuple[tuple[Path, Path | None], ...] = ()  # a JSON file and the photo beside it
+    tables: Mapping[Path, str | None] = field(default_factory=dict)  # each with its split
+    sidecars: Sequence[Sidecar] = ()
+    part: str = ""  # the name of a table that may be one of several in its folder
 
 
 def split_of(table: Path) -> str | None:
@@ -46,10 +54,17 @@ def find_labels(path: Path) -> LabelFiles:
         raise InputError(f"There is no dataset at {path}. Give a label file or its folder.")
     if path.is_dir():
         return _in_folder(path)
-    nested = path.parent.name in _LABEL_FOLDERS and split_of(path)
+    refuse_detection_file(path)
+    nested = path.parent.name in LABEL_FOLDERS and split_of(path)
     folder = path.parent.parent if nested else path.parent
-    name = folder.name if _has_usual_name(path) else f"{folder.name}/{path.stem}"
-    return LabelFiles(name, folder, (path,))
+    return LabelFiles(
+        folder, {path: split_of(path)}, part="" if _has_usual_name(path) else path.stem
+    )
+
+
+def is_another_dataset(files: Sequence[str]) -> bool:
+    """Return whether a folder with these files has labels or results of its own."""
+    return is_output_folder(files) or any(f"labels{suffix}" in files for suffix in TABLE_SUFFIXES)
 
 
 def _has_usual_name(table: Path) -> bool:
@@ -67,41 +82,123 @@ def _tables(folder: Path) -> list[Path]:
 
 def _in_folder(folder: Path) -> LabelFiles:
     top = _tables(folder)
-    nested = [path for name in _LABEL_FOLDERS for path in _tables(folder / name)]
+    nested = [path for name in LABEL_FOLDERS for path in _tables(folder / name)]
     if usual := [path for path in top if path.stem.lower() == "labels"]:
         return _single_table(usual, folder)
     for tables in (top, nested):
-        if splits := [path for path in tables if split_of(path)]:
+        if splits := [path for path in tables if split_of(path) and not _lists_photos(path)]:
             if len({path.stem for path in splits}) < len(splits):
                 return _single_table(splits, folder)
-            return LabelFiles(find_labels(splits[0]).name, folder, tuple(splits))
-    beside = _sidecars(folder)
+            return LabelFiles(find_labels(splits[0]).folder, {p: split_of(p) for p in splits})
+    jsons = files_under(folder, {".json"})
+    beside = _sidecars(jsons, folder)
     tables = [path for path in top + nested if path.suffix.lower() != ".txt"]
     usual = [path for path in tables if path.stem.lower() in _USUAL_STEMS]
     if beside and not usual:
-        return LabelFiles(folder.name, folder, sidecars=tuple(beside))
+        return LabelFiles(folder, sidecars=beside)
+    if not usual and (by_split := _tables_in_split_folders(folder)):
+        return LabelFiles(folder, by_split)
+    if not usual and (apart := _sidecars_apart(jsons, folder, tables)):
+        return apart
     if not tables:
-        below = (path for path in files_under(folder, TABLE_SUFFIXES) if _has_usual_name(path))
-        if deeper := next(below, None):
-            raise InputError(f"{folder} holds no label file of its own. Did you mean {deeper}?")
-        raise NoLabelsError(
-            f"{folder} holds no label file. `bench data check {folder}` writes a labels.csv to "
-            "fill in, and `bench ask` reads photos that have no labels."
-        )
+        raise _without_labels(folder)
     return _single_table(usual or tables, folder)
 
 
-def _sidecars(folder: Path) -> list[tuple[Path, Path | None]]:
-    """Pair JSON files with the photos they are named after, or with None for a missing photo."""
-    if not (labels := files_under(folder, {".json"})):
-        return []
+def _lists_photos(table: Path) -> bool:
+    """Return whether this is a train.txt that only names photos, as YOLO's does."""
+    if table.suffix.lower() != ".txt":
+        return False
+    with table.open("rb") as file:
+        return bool(re.fullmatch(rb"[^,;\t]+\.(?i:jpe?g|png)\s*", file.readline(1000)))
+
+
+def _tables_in_split_folders(folder: Path) -> dict[Path, str | None]:
+    """Return tables such as test/metadata.jsonl, as in Hugging Face's image folders."""
+    homes = (each for parent in (folder, folder / "data") for each in sorted(parent.glob("*/")))
+    found: dict[Path, str | None] = {}
+    for home in homes:
+        usual = [path for path in _tables(home) if path.stem.lower() in _USUAL_STEMS]
+        if usual and re.fullmatch(_SPLIT_NAME, home.name, re.IGNORECASE):
+            found |= dict.fromkeys(_single_table(usual, folder).tables, home.name.lower())
+    return found
+
+
+def _sidecars(labels: Sequence[Path], folder: Path) -> list[Sidecar]:
+    """Pair JSON files with the photos beside them, or with None for a missing photo."""
     photos: dict[Path, Path] = {}
-    for photo in photos_under(folder):
-        for home in (photo.parent, *(photo.parent.parent / name for name in _LABEL_FOLDERS[:2])):
+    for photo in photos_under(folder) if labels else ():
+        for home in (photo.parent, *(photo.parent.parent / name for name in LABEL_FOLDERS[:2])):
             photos |= {home / photo.name: photo, home / photo.stem: photo}
-    pairs = [(label, photos.get(label.with_suffix(""))) for label in labels]
+    return _in_folders_of_labels([(label, photos.get(label.with_suffix(""))) for label in labels])
+
+
+def _in_folders_of_labels(pairs: Sequence[Sidecar]) -> list[Sidecar]:
     homes = {label.parent for label, photo in pairs if photo}
     return [(label, photo) for label, photo in pairs if label.parent in homes]
+
+
+def _sidecars_apart(
+    labels: Sequence[Path], folder: Path, tables: Sequence[Path]
+) -> LabelFiles | None:
+    """Pair JSON files in a folder of any name with the one photo that each is named after."""
+    # Beside a table, such files are more likely some program's output.
+    if not labels or not set(tables) <= set(labels):
+        return None
+    home, photos = folder, photos_near(folder, is_another_dataset)
+    if not photos and len(labels) > 1:  # the folder of JSON files itself was given
+        home, photos = folder.parent, photos_near(folder.parent, is_another_dataset)
+    by_stem = defaultdict(list)
+    for name in photos:
+        by_stem[file_stem(name)].append(home / name)
+    named = ((label, by_stem.get(file_stem(label.stem), [])) for label in labels)
+    pairs = _in_folders_of_labels([(a, b[0] if len(b) == 1 else None) for a, b in named])
+    if not pairs or not set(tables) <= {label for label, _ in pairs}:
+        return None
+    paired = [photo for _, photo in pairs if photo]
+    if len(set(paired)) < len(paired):
+        folders = name_list(dict.fromkeys(str(label.parent) for label, _ in pairs))
+        raise InputError(f"Several folders hold a JSON file for each photo ({folders}). Give one.")
+    return LabelFiles(home, sidecars=pairs)
+
+
+def _without_labels(folder: Path) -> InputError:
+    """Return the error that says what a folder holds in place of a label file."""
+    by_kind = defaultdict(list)
+    for path in files_under(folder, {*TABLE_SUFFIXES, ".xml", ".yaml", ".yml"}):
+        by_kind[path.suffix.lower()].append(path)
+    for path in (path for paths in by_kind.values() for path in paths[:_FILES_LOOKED_AT]):
+        try:
+            if _holds_labels(path):
+                return InputError(f"{folder} holds no label file of its own. Did you mean {path}?")
+        except DetectionLabelsError as error:
+            return error
+    if suggestion := suggest_pattern(photos_near(folder, is_output_folder)):
+        words = ["bench", "data", "check", str(folder), "--names", suggestion.pattern]
+        return NoReadingsError(
+            f"{folder} holds no label file, but its paths seem to hold the labels: "
+            f"{suggestion.example}. If so, this writes them into a table:\n"
+            f"  {shlex.join(words)}\n"
+            "If not, --add-photos in place of --names writes a table to fill in."
+        )
+    return NoLabelsError(
+        f"{folder} holds no label file. `bench data check {folder}` writes a labels.csv to "
+        "fill in, and `bench ask` reads photos that have no labels."
+    )
+
+
+def _holds_labels(path: Path) -> bool:
+    refuse_detection_file(path)
+    fields = set()
+    try:
+        if path.suffix.lower() == ".json" or path.stat().st_size < 10**7:
+            fields = set(map(field_of, read_table(path, ReadOptions(known=("?",))).columns()))
+    except DetectionLabelsError:
+        raise
+    except InputError:
+        pass  # any other file may lie among the photos
+    is_usual = path.suffix.lower() in TABLE_SUFFIXES - {".txt"} and _has_usual_name(path)
+    return is_usual or ("image" in fields and not fields.isdisjoint(LABEL_FIELDS))
 
 
 def _single_table(tables: list[Path], folder: Path) -> LabelFiles:
@@ -109,119 +206,3 @@ def _single_table(tables: list[Path], folder: Path) -> LabelFiles:
         names = ", ".join(str(path.relative_to(folder)) for path in tables[:6])
         raise InputError(f"{folder} holds several tables ({names}). Give the path of one.")
     return find_labels(tables[0])
-
-
-def photo_roots(table: Path) -> list[Path]:
-    """Return the folders that a table's photo names may be relative to, the likeliest first."""
-    folders = [table.parent]
-    if table.parent.name in _LABEL_FOLDERS:
-        folders.append(table.parent.parent)
-    roots = [root for folder in folders for root in (folder, _photo_folder(folder))]
-    if split := split_of(table):  # train/1.jpg and test/1.jpg
-        roots += [root / split for root in roots]
-    return roots
-
-
-def _photo_folder(folder: Path) -> Path:
-    """Return the subfolder with a usual name. Any other may hold another round's IMG_0001.jpg."""
-    spelled = (folder / way(name) for name in _PHOTO_FOLDERS for way in (str, str.title, str.upper))
-    return next(filter(Path.is_dir, spelled), folder / "images")
-
-
-def normalise_path(written: str) -> str:
-    """Return a photo's name with forward slashes and no leading "./"."""
-    name = written.replace("\\", "/")
-    return posixpath.normpath(name) if "./" in name or "//" in name else name
-
-
-def portable_names(names: Sequence[str], folder: Path) -> list[str]:
-    """Remove absolute folders from names, since they say who made the labels and where."""
-    here = f"{folder.as_posix()}/"
-    foreign = [name for name in names if _ABSOLUTE.match(name) and not name.startswith(here)]
-    shared = os.path.commonprefix(foreign)  # noqa: RUF071 (names from another system)
-    shared = shared[: shared.rfind("/") + 1]
-    return [
-        name.removeprefix(here if name.startswith(here) else shared).lstrip("/").replace(":/", "/")
-        if _ABSOLUTE.match(name)
-        else name
-        for name in names
-    ]
-
-
-def _stem(name: str) -> str:
-    stem, dot, suffix = name.rpartition(".")
-    return stem if f"{dot}{suffix.lower()}" in PHOTO_SUFFIXES else name
-
-
-def _caseless(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-class _FolderListings:
-    """Lists each folder once: asking about 100,000 files one by one is slow on a network disk."""
-
-    def __init__(self) -> None:
-        self._exact: dict[tuple[Path, str], tuple[Path, frozenset[str]]] = {}
-        self._caseless: dict[Path, dict[str, list[str]]] = {}
-
-    def exact(self, root: Path, parent: str) -> tuple[Path, frozenset[str]]:
-        if (root, parent) not in self._exact:
-            folder = root / parent
-            try:
-                self._exact[root, parent] = folder, frozenset(os.listdir(folder))  # noqa: PTH208
-            except (OSError, ValueError):
-                self._exact[root, parent] = folder, frozenset()
-        return self._exact[root, parent]
-
-    def alike(self, folder: Path, name: str) -> list[Path]:
-        """Return the entries that differ from `name` in letter case, or else in extension."""
-        if folder not in self._caseless:
-            self._caseless[folder] = {}
-            for entry in self.exact(folder, "")[1]:
-                self._caseless[folder].setdefault(_caseless(_stem(entry)), []).append(entry)
-        entries = self._caseless[folder].get(_caseless(_stem(name)), [])
-        same = [entry for entry in entries if _caseless(entry) == _caseless(name)]
-        return [folder / entry for entry in same or entries]
-
-
-def find_photos(names: Iterable[tuple[str, str]], roots: Sequence[Path]) -> dict[str, Path]:
-    """Map each name as written to its file, given pairs of that name and its portable form.
-
-    A photo that isn't found gets the path that it should have.
-    """
-    listings = _FolderListings()
-    found: dict[str, Path] = {}
-    folders: dict[str, list[tuple[Path, frozenset[str]]]] = {}
-    missing = {}
-    for written, portable in names:
-        parent, slash, file = written.rpartition("/")
-        if parent + slash not in folders:
-            folders[parent + slash] = [listings.exact(root, parent + slash) for root in roots]
-        for folder, entries in folders[parent + slash]:
-            if file in entries:
-                found[written] = folder / file
-                break
-        else:
-            missing[written] = portable
-    # 2.jpg never stands in for a missing 2.png when it has a label of its own.
-    taken = set(found.values()) if missing else set()
-    nonempty = [root for root in roots if listings.exact(root, "")[1]]
-    for written, portable in missing.items():
-        similar = [
-            path for path in _similar_paths(portable, nonempty, listings) if path not in taken
-        ]
-        found[written] = similar[0] if len(similar) == 1 else roots[0] / portable
-    return found
-
-
-def _similar_paths(name: str, roots: Sequence[Path], listings: _FolderListings) -> list[Path]:
-    for root in roots:
-        paths = [root]
-        for part in name.split("/"):
-            if len(paths) != 1:
-                paths = []
-                break
-            paths = [paths[0] / part] if part == ".." else listings.alike(paths[0], part)
-        if paths:
-            return paths
-    return []

@@ -1,13 +1,15 @@
 """Load a dataset: label files to rows, and rows to checked samples. No photo is opened."""
 
+import logging
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dialmark.data.labels.cells import fold_name, text
+from dialmark.data.files import WESTERN, code_page_named
+from dialmark.data.labels.cells import clipped, fold_name, text
 from dialmark.data.labels.columns import (
     ESSENTIAL_FIELDS,
     LABEL_FIELDS,
@@ -17,22 +19,43 @@ from dialmark.data.labels.columns import (
     field_of,
     match_columns,
 )
-from dialmark.data.labels.finding import (
-    LabelFiles,
-    find_labels,
+from dialmark.data.labels.detection import DetectionLabelsError
+from dialmark.data.labels.finding import LabelFiles, find_labels
+from dialmark.data.labels.hub import hub_dataset
+from dialmark.data.labels.photo_paths import (
+    LABEL_FOLDERS,
     find_photos,
     normalise_path,
     photo_roots,
     portable_names,
-    split_of,
 )
 from dialmark.data.labels.rows import read_sample
-from dialmark.data.labels.tables import RawTable, read_table
+from dialmark.data.labels.tables import (
+    RawTable,
+    ReadOptions,
+    Source,
+    frame_table,
+    is_frame,
+    read_table,
+    require_certain_letters,
+)
 from dialmark.data.numbers import decimal_mark
-from dialmark.data.samples import BadRow, Dataset, Sample, in_file_order
+from dialmark.data.samples import BadRow, Dataset, Sample, bad_row_lines, in_file_order
 from dialmark.errors import InputError
+from dialmark.text import and_list, printable
+
+log = logging.getLogger(__name__)
 
 ALL_SPLITS = "all"
+# MeasureBench has two test sets, of real and of rendered photos, and its paper never pools them.
+_DEFAULT_SPLITS = ("test", "real_world")
+_WORDED_FIELDS = (
+    "value",
+    "unit",
+    "state",
+    "states",
+    "question",
+)  # a score depends on their letters
 _LAYOUTS = {
     "evaluator_kwargs": "measurebench",
     "environment_conditions": "rpm-10k",
@@ -49,66 +72,130 @@ class _LoadedRow(NamedTuple):
     problems: list[str]
 
 
+class _Part(NamedTuple):
+    """One table of a dataset, where it lies, and the split that it is named after."""
+
+    table: RawTable
+    path: Path
+    split: str | None = None
+
+
+@dataclass(frozen=True)
+class _Labels:
+    """The tables of a dataset as they were read, wherever they came from."""
+
+    name: str
+    source: Path
+    parts: Sequence[_Part]
+
+
 def load_dataset(
-    path: Path | str,
+    source: Source,
     *,
     split: str | None = None,
     columns: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     check_rows: bool = True,
+    optional_columns: Collection[str] = (),
 ) -> Dataset:
-    """Read a label file, or the folder that holds one.
+    """Read a label file, the folder that holds one, an hf:// address or a pandas frame.
 
     Where each split is a file of its own, `split` defaults to "test"; "all" takes every split.
-    `columns` maps our fields to the file's headers. Bad rows go into `bad_rows`, unless
-    `check_rows` is off, which keeps every row that names a photo of its own.
+    `columns` maps our fields to the file's headers, which it must have unless they are among
+    `optional_columns`. `encoding` is the code page of a file that isn't Unicode. Bad rows go into
+    `bad_rows`, unless `check_rows` is off, which keeps every row that names a photo of its own.
     """
-    files = find_labels(Path(os.path.abspath(Path(path).expanduser())))  # noqa: PTH100 (keeps links)
-    chosen = chosen_columns(columns)
+    options = read_options(columns, encoding)
     split = split and split.strip().lower()
-    paths = _tables_of_split(files.tables, split)
-    known = ("value", *(name for field, name in chosen.items() if field in ESSENTIAL_FIELDS))
-    sources = [(read_table(path, known), path) for path in paths]
-    if files.sidecars:
-        sources = [(_read_sidecars(files, chosen), files.folder / "labels")]
-    loaded_rows = [loaded for table, path in sources for loaded in _load_rows(table, path, chosen)]
-    loaded_rows = _with_unique_ids(loaded_rows, check_rows, several_files=len(paths) > 1)
+    labels = _read_labels(source, split, options)
+    parts = labels.parts
+    loaded_rows = [row for part in parts for row in _load_rows(part, options, optional_columns)]
+    every_row = loaded_rows = _with_unique_ids(loaded_rows, check_rows, len(parts) > 1)
 
     good = [loaded for loaded in loaded_rows if not loaded.problems]
     samples = _with_states(_with_one_spelling([loaded.sample for loaded in good]))
-    name = files.name or "dataset"
+    name = labels.name or "dataset"
     if split and split != ALL_SPLITS:
         _require_split(split, [loaded.sample for loaded in loaded_rows], name)
         samples = [sample for sample in samples if _in_split(sample, split)]
         loaded_rows = [loaded for loaded in loaded_rows if _in_split(loaded.sample, split)]
         name = f"{name}/{split}"
-    elif len(named := {split_of(path) for path in paths}) == 1 and None not in named:
+    elif len(named := {part.split for part in parts}) == 1 and None not in named:
         name = f"{name}/{named.pop()}"
 
-    bad_rows = [row for table, _ in sources for row in table.bad_rows]
+    bad_rows = [row for part in parts for row in part.table.bad_rows]
     bad_rows += [
         BadRow(row.sample.origin, " ".join(row.problems)) for row in loaded_rows if row.problems
     ]
-    headers = {name for table, _ in sources for row in table.rows[:1] for name in row}
+    headers = {name for part in parts for row in part.table.rows[:1] for name in row}
+    photos = {loaded.sample.id: loaded.photo for loaded in loaded_rows if not loaded.problems}
+    others = (row.photo for row in every_row if row.problems or row.sample.id not in photos)
     return Dataset(
         name=name,
         samples=tuple(samples),
         bad_rows=in_file_order(bad_rows),
         layout=next((layout for key, layout in _LAYOUTS.items() if key in headers), "dialmark"),
-        source=paths[0] if paths else files.folder,
-        photos={loaded.sample.id: loaded.photo for loaded in loaded_rows if not loaded.problems},
+        source=labels.source,
+        photos=photos,
+        other_photos=frozenset(photo for photo in others if isinstance(photo, Path)),
     )
+
+
+def read_options(columns: Mapping[str, str] | None, encoding: str | None) -> ReadOptions:
+    """Check the user's `--column` and `--encoding`, and return how to read label files."""
+    chosen = chosen_columns(columns)
+    known = ("value", *(name for field, name in chosen.items() if field in ESSENTIAL_FIELDS))
+    return ReadOptions(known, chosen, code_page_named(encoding))
 
 
 def require_samples(dataset: Dataset) -> Dataset:
     """Refuse a dataset of which every row is bad, and say what is wrong with the first few."""
     if not dataset.samples:
-        faults = "".join(f"\n  {row}" for row in dataset.bad_rows[:10])
+        faults = "".join(f"\n  {printable(line)}" for line in bad_row_lines(dataset.bad_rows)[:10])
         raise InputError(f"{dataset.name} has no usable row.{faults}")
     return dataset
 
 
-def _tables_of_split(tables: Sequence[Path], split: str | None) -> Sequence[Path]:
-    return [table for table in tables if split_of(table) == (split or "test")] or tables
+def _read_labels(source: Source, split: str | None, options: ReadOptions) -> _Labels:
+    if is_frame(source):
+        table = frame_table(source, "frame")
+        place = Path.cwd() / table.name.replace("/", "-")  # its photos are named from here
+        return _Labels(place.name, place, [_Part(table, place)])
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A dataset is a path or a pandas frame, not a {type(source).__name__}.")
+    if not (hub := hub_dataset(source)):
+        path = Path(os.path.abspath(Path(source).expanduser()))  # noqa: PTH100 (keeps links)
+        files = find_labels(path)
+        return _read_files(files, files.folder.name, split, options)
+    snapshot = hub.download(() if split == ALL_SPLITS else [split] if split else _DEFAULT_SPLITS)
+    files = find_labels(snapshot / hub.inside)
+    name = "-".join([hub.name, *files.folder.parts[len(snapshot.parts) :]])
+    labels = _read_files(files, name, split, options)
+    return replace(
+        labels, source=hub.location.joinpath(*labels.source.parts[len(snapshot.parts) :])
+    )
+
+
+def _read_files(files: LabelFiles, name: str, split: str | None, options: ReadOptions) -> _Labels:
+    name = f"{name}/{files.part}" if files.part else name
+    if files.sidecars:
+        part = _Part(_read_sidecars(files, name, options), files.folder / "labels")
+        return _Labels(name, files.folder, [part])
+    tables = _tables_of_split(files.tables, split)
+    parts = [_Part(read_table(path, options), path, files.tables[path]) for path in tables]
+    return _Labels(name, tables[0], parts)
+
+
+def _tables_of_split(tables: Mapping[Path, str | None], split: str | None) -> list[Path]:
+    for wanted in [split] if split else _DEFAULT_SPLITS:
+        if chosen := [path for path, name in tables.items() if name == wanted]:
+            others = sorted({name for name in tables.values() if name and name != wanted})
+            if others and not split and wanted != "test":
+                log.warning(
+                    "Using the split %s. --split takes %s.", wanted, and_list([*others, "all"])
+                )
+            return chosen
+    return list(tables)
 
 
 def _in_split(sample: Sample, split: str) -> bool:
@@ -123,15 +210,22 @@ def _require_split(split: str, samples: Sequence[Sample], name: str) -> None:
         raise InputError(f"{name} has no split {split!r}. It has: {', '.join(map(repr, splits))}.")
 
 
-def _read_sidecars(files: LabelFiles, chosen: Mapping[str, str]) -> RawTable:
-    joined = RawTable(files.name)
+def _read_sidecars(files: LabelFiles, name: str, options: ReadOptions) -> RawTable:
+    joined, chosen = RawTable(name), options.chosen
+    outlines = None
     for path, photo in files.sidecars:
         origin = path.relative_to(files.folder).as_posix()
         try:
-            table = read_table(path, known=())
+            table = read_table(path, replace(options, known=()))
+        except DetectionLabelsError as error:
+            outlines = outlines or error
+            joined.bad_rows.append(BadRow(origin, "has outlines and no reading. Add one."))
+            continue
         except InputError as error:
             joined.bad_rows.append(BadRow(origin, str(error).replace(str(path), "the file")))
             continue
+        if table.encoding == WESTERN:
+            joined.encoding = WESTERN
         for number, row in enumerate(table.rows, 1):
             fields = {*map(field_of, row), *(field for field in chosen if chosen[field] in row)}
             if not photo and fields.isdisjoint(("value", "state")):
@@ -142,16 +236,22 @@ def _read_sidecars(files: LabelFiles, chosen: Mapping[str, str]) -> RawTable:
             joined.rows.append(row)
         if photo and (table.bad_rows or not table.rows):
             joined.bad_rows.append(BadRow(origin, "holds something other than a label."))
+    if outlines and not joined.rows:
+        raise outlines
     return joined
 
 
-def _match_headers(table: RawTable, chosen: Mapping[str, str]) -> list[Columns]:
+def _match_headers(
+    table: RawTable, options: ReadOptions, optional_columns: Collection[str]
+) -> list[Columns]:
     """Return each row's columns, since the objects of a JSON file need not have the same keys."""
     if not table.rows and not table.bad_rows:
         raise InputError(f"{table.name} has no rows. It needs a header and a row for each photo.")
     headers = [tuple(row) for row in table.rows]
-    matched = {h: match_columns(h, chosen, table.name) for h in dict.fromkeys(headers)}
-    names = list(dict.fromkeys(name for header in matched for name in header))
+    distinct = dict.fromkeys(headers)
+    names = list(dict.fromkeys(name for header in distinct for name in header))
+    chosen = {f: n for f, n in options.chosen.items() if n in names or n not in optional_columns}
+    matched = {header: match_columns(header, chosen, table.name) for header in distinct}
     fields = {field for columns in matched.values() for field, _ in columns.fields}
     listed = f"Its columns are: {', '.join(map(repr, names[:30]))}."
     for field, name in chosen.items():
@@ -161,16 +261,21 @@ def _match_headers(table: RawTable, chosen: Mapping[str, str]) -> list[Columns]:
     if table.rows and lacking:
         # Say all at once: a file whose other headers are strange has a strange "unit" too.
         scale = (("unit",), ("range", "range_max", "state"))
-        options = [f"--column {n[0]}=NAME" for n in lacking]
+        needed = [f"--column {n[0]}=NAME" for n in lacking]
         optional = [f"--column {n[0]}=NAME" for n in scale if fields.isdisjoint(n)]
         also = f", and if it has them, {' '.join(optional)}" if optional else ""
         what = " and no ".join(f"{' or '.join(names[:2])} column" for names in lacking)
-        raise InputError(f"{table.name} has no {what}. {listed} Add {' '.join(options)}{also}.")
+        raise InputError(f"{table.name} has no {what}. {listed} Add {' '.join(needed)}{also}.")
+    worded = {name for c in matched.values() for field, name in c.fields if field in _WORDED_FIELDS}
+    require_certain_letters(table, worded, options)
     return [matched[header] for header in headers]
 
 
-def _load_rows(table: RawTable, path: Path, chosen: Mapping[str, str]) -> Iterator[_LoadedRow]:
-    rows = list(zip(table.rows, _match_headers(table, chosen), strict=True))
+def _load_rows(
+    part: _Part, options: ReadOptions, optional_columns: Collection[str]
+) -> Iterator[_LoadedRow]:
+    table, path, split = part
+    rows = list(zip(table.rows, _match_headers(table, options, optional_columns), strict=True))
     numbers = {
         row[name]
         for row, columns in rows
@@ -182,8 +287,8 @@ def _load_rows(table: RawTable, path: Path, chosen: Mapping[str, str]) -> Iterat
     written = [name for name, _ in images]
     names = portable_names(written, path.parent)
     on_disk = ((w, n) for (w, data), n in zip(images, names, strict=True) if data is None)
-    found = find_photos(on_disk, photo_roots(path))
-    split = split_of(path)
+    home = path.parents[1] if path.parent.name in LABEL_FOLDERS else path.parent
+    found = find_photos(on_disk, photo_roots(path, split), home)
     for number, (row, columns) in enumerate(rows):
         (as_written, data), name = images[number], names[number]
         if data is not None and not name:
@@ -216,7 +321,7 @@ def _with_unique_ids(
             loaded, earlier = loaded._replace(sample=sample), first.get(sample.id)
         if earlier:
             loaded.problems.append(
-                f"{sample.id!r} is already labelled in {earlier.origin}. "
+                f"{clipped(sample.id)!r} is already labelled in {earlier.origin}. "
                 "Remove one of the rows, or give each its own `id`."
             )
         elif not loaded.problems:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from dialmark.data.closed_scales import period_of
 from dialmark.data.labels import cells
-from dialmark.data.labels.cells import Quantity, fold_name, text
+from dialmark.data.labels.cells import LONGEST_CELL, Quantity, clipped, fold_name, text
 from dialmark.data.labels.columns import Columns
 from dialmark.data.labels.tables import RawRow
 from dialmark.data.numbers import DecimalMark
-from dialmark.data.samples import Sample
+from dialmark.data.samples import UNFILLED, Sample, middle
+from dialmark.text import name_list
 
 OVERSHOOT = 0.1  # of the span: a pointer can stand a little past the last tick
 STATE_SEPARATORS = "|;,/"
@@ -28,15 +30,30 @@ class _RowCells:
         self.problems: list[str] = []
 
     def text(self, field: str) -> str | None:
-        return text(self.cells[field]) or None if field in self.cells else None
+        if field not in self.cells:
+            return None
+        written = text(self.cells[field])
+        return self._refuse(field) if len(written) > LONGEST_CELL else written or None
+
+    def _refuse(self, field: str) -> str:
+        written = text(self.cells[field])
+        self.cells[field] = clipped(written)
+        self.problems.append(
+            f"{field} {clipped(written)!r} has {len(written):,} characters, and the limit is "
+            f"{LONGEST_CELL:,}. Look for a stray quote or paste."
+        )
+        return clipped(written)
 
     def read(self, field: str, parse: Callable[..., T], *options: Any) -> T | None:
         if (cell := self.cells.get(field)) is None:
             return None
+        if type(cell) is str and len(cell) > LONGEST_CELL:
+            self._refuse(field)
+            return None
         try:
             return parse(cell, *options)
         except cells.CellError as error:
-            self.problems.append(f"{field} {text(cell)[:60]!r} {error}.")
+            self.problems.append(f"{field} {clipped(text(cell))!r} {error}.")
             return None
 
 
@@ -49,6 +66,8 @@ def read_sample(
         label.cells |= label.read("evaluator_kwargs", _accepted_readings) or {}
     if not image:
         label.problems.append("no photo is named.")
+    elif len(image) > LONGEST_CELL:
+        image = label.text("image") or clipped(image)
     elif image.lower() in _SUMMARIES:
         label.problems.append(f"{image!r} is a spreadsheet's summary, not a photo. Remove the row.")
     state = _state(label)
@@ -79,7 +98,9 @@ def _state(label: _RowCells) -> str | None:
         return state
     if cells.is_blank(state):  # R writes NA into the state of a gauge
         return None
-    label.problems.append(f"both a value ({value!r}) and a state ({state!r}). Keep one.")
+    label.problems.append(
+        f"both a value ({clipped(value or '')!r}) and a state ({clipped(state)!r}). Keep one."
+    )
     return state
 
 
@@ -92,8 +113,8 @@ def _discrete(label: _RowCells, state: str) -> dict[str, Any]:
         if matches:
             state = matches[0][0]
         else:
-            listed = ", ".join(repr(names[0]) for names in states)
-            label.problems.append(f"state {state!r} is not among its states: {listed}.")
+            listed = name_list((repr(clipped(names[0])) for names in states), 20)
+            label.problems.append(f"state {clipped(state)!r} is not among its states: {listed}.")
     return {"state": state, "states": states}
 
 
@@ -107,11 +128,11 @@ def _continuous(label: _RowCells, header_units: Sequence[str], mark: DecimalMark
     accepted = label.read("intervals", cells.intervals) or ()
     reading = label.read("value", cells.quantity, mark)
     if reading is None and accepted:
-        reading = (float(f"{sum(accepted[0]) / 2:.12g}"), None)
+        reading = (middle(accepted[0]), None)
     if reading is None and len(label.problems) == known:
         blank = label.text("value")
-        found = f"value {blank!r} holds no number" if blank else "no value and no state"
-        label.problems.append(f"{found}. Fill in the reading or the state.")
+        advice = "Fill in the reading or the state."
+        label.problems.append(f"value {blank!r} holds no number. {advice}" if blank else UNFILLED)
     low, high = _range_ends(label, mark)
     written = [part[1] for part in (reading, low, high) if part and part[1]]
     value, range_min, range_max = reading and reading[0], low and low[0], high and high[0]
@@ -125,13 +146,18 @@ def _continuous(label: _RowCells, header_units: Sequence[str], mark: DecimalMark
                 f"value {value:g} is more than {OVERSHOOT:.0%} of the span outside its range, "
                 f"{range_min:g} to {range_max:g}."
             )
-    return {
-        "value": value,
-        "range_min": range_min,
-        "range_max": range_max,
-        "unit": _unit(label, [*written, *header_units]),
-        "intervals": accepted,
-    }
+    fields: dict[str, Any] = {"value": value, "range_min": range_min, "range_max": range_max}
+    if accepted:
+        first_units = accepted[0][2]
+        written += first_units[:1]
+        fields["intervals"] = tuple(each[:2] for each in accepted if each[2] == first_units)
+        fields["unit_intervals"] = accepted if any(each[2] for each in accepted) else ()
+    fields["unit"] = unit = _unit(label, [*written, *header_units])
+    if "wraps" in label.cells:
+        fields["wraps"] = label.read("wraps", cells.yes_or_no)
+        if fields["wraps"] and not period_of(True, label.text("type"), unit, range_min, range_max):
+            label.problems.append("a scale that wraps needs a range: one full turn, such as 0-10.")
+    return fields
 
 
 def _range_ends(label: _RowCells, mark: DecimalMark) -> tuple[Quantity | None, Quantity | None]:
@@ -155,29 +181,35 @@ def _unit(label: _RowCells, written: Sequence[str]) -> str | None:
         label.problems.append(f"unit {unit!r} is a number. Put quotes around a decimal comma.")
     for other in written:
         unit = unit or other
-        # Case is forgiven except in a prefix that it changes: mA is not MA.
-        if fold_name(other) != fold_name(unit) or {other[0], unit[0]} == {"m", "M"}:
-            label.problems.append(f"two units, {unit!r} and {other!r}. Use one for the whole row.")
+        if not _is_same_unit(other, unit):
+            both = f"{clipped(unit)!r} and {other!r}"
+            label.problems.append(f"two units, {both}. Use one for the whole row.")
             break
     return unit
 
 
-def _accepted_readings(cell: Any) -> dict[str, Any]:
-    """Translate MeasureBench's `evaluator_kwargs` into our own fields.
+def _is_same_unit(in_cell: str, unit: str) -> bool:
+    if in_cell == "%":  # a cell formatted as a percentage, beside "%RH"
+        return "%" in unit or fold_name(unit) == "percent"
+    one, other = (fold_name(name).replace("×", "x") for name in (in_cell, unit))
+    # Case is forgiven except in a prefix that it changes: mA is not MA.
+    return one == other and {in_cell[0], unit[0]} != {"m", "M"}
 
-    A dial with two scales has an interval for each. Replies are converted between units, so only
-    the intervals in the first unit are needed.
-    """
+
+def _accepted_readings(cell: Any) -> dict[str, Any]:
+    """Translate MeasureBench's `evaluator_kwargs` into intervals that name their units."""
     try:
         arguments = json.loads(cell) if isinstance(cell, str) else cell
         accepted = arguments.get("intervals") or [arguments["interval"]]
-        spellings = arguments.get("units") or []
-        if arguments.get("intervals") and spellings and isinstance(spellings[0], list):
-            pairs = zip(accepted, spellings, strict=False)
-            accepted = [interval for interval, units in pairs if units == spellings[0]]
-            spellings = spellings[0]
+        units = arguments.get("units") or []
+        # With several intervals, each has its own entry in `units`: one name, or a list of them.
+        paired = arguments.get("intervals") and len(units) == len(accepted)
+        names = units if paired else [units] * len(accepted)
+        pairs = zip(accepted, names, strict=True)
+        return {"intervals": [[*ends, *_flattened(unit)] for ends, unit in pairs]}
     except (ValueError, KeyError, TypeError, AttributeError):
         raise cells.CellError("holds no interval") from None
-    while isinstance(spellings, list):
-        spellings = spellings[0] if spellings else ""
-    return {"intervals": accepted, "unit": spellings}
+
+
+def _flattened(names: Any) -> list[Any]:
+    return [name for each in names for name in _flattened(each)] if type(names) is list else [names]

@@ -22,6 +22,8 @@ def write_labels(path: Path, samples: Sequence[Sample]) -> None:
 
 
 def _row(sample: Sample) -> dict[str, str | None]:
+    with_units = [(low, high, *units) for low, high, units in sample.unit_intervals]
+    accepted = with_units or sample.intervals
     row = {
         "image": sample.image,
         "id": None if sample.id == sample.image else sample.id,
@@ -29,7 +31,8 @@ def _row(sample: Sample) -> dict[str, str | None]:
         "unit": sample.unit,
         "range_min": _number(sample.range_min),
         "range_max": _number(sample.range_max),
-        "intervals": json.dumps(sample.intervals) if sample.intervals else None,
+        "intervals": json.dumps(accepted, ensure_ascii=False) if accepted else None,
+        "wraps": None if sample.wraps is None else "yes" if sample.wraps else "no",
         "state": sample.state,
         "states": _joined(["=".join(names) for names in sample.states]),
         "type": sample.type,

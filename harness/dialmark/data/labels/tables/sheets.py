@@ -1,0 +1,135 @@
+"""Return a workbook's cells as the spreadsheet shows them.
+
+calamine reads the values. It knows no number formats, and it takes memory for every empty cell up
+to the last filled one, so the workbook's XML is looked at first for those two things.
+"""
+
+import re
+import zlib
+from decimal import Decimal
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile, is_zipfile
+
+from dialmark.errors import InputError
+
+MAX_UNPACKED_BYTES = 2_000_000_000
+_FEW_CELLS = 1_000_000  # an area that is cheap however empty it is
+_EMPTY_PER_FILLED = 50
+
+_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"')
+_FILLED = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>(?!</)')
+_NUMBER = rb"(-?\d+(?:\.\d+)?(?:[eE][+-]?\d{1,2})?)"
+_BUILT_IN_PERCENT = ("9", "10")
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # parts of a format that scale nothing
+_ODS_PERCENT = re.compile(rb'office:value-type="percentage" office:value="' + _NUMBER + b'"')
+
+
+def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
+    """Return the cells of each visible sheet. A cell that shows 45% is that text, and not 0.45."""
+    import python_calamine as calamine
+
+    merges = path.suffix.lower() != ".ods"  # calamine doesn't report them there
+    try:
+        shown = _as_shown(path) if is_zipfile(path) else None
+        book = calamine.load_workbook(shown or path)
+        return {
+            sheet.name: _sheet_cells(book, sheet.name, merges)
+            for sheet in book.sheets_metadata
+            if sheet.visible == calamine.SheetVisibleEnum.Visible
+        }
+    except (calamine.CalamineError, BadZipFile, zlib.error, ElementTree.ParseError) as error:
+        raise InputError(f"{path} can't be read as a workbook: {error}. Save it again.") from None
+
+
+def _sheet_cells(book: Any, name: str, merges: bool) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    grid = sheet.to_python(skip_empty_area=False)
+    # A cell merged down several rows, a shared range say, holds for each of them.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        for cells in grid[top + 1 : bottom + 1]:
+            cells[left : left + 1] = grid[top][left : left + 1]
+    return grid
+
+
+def _as_shown(path: Path) -> IO[bytes] | None:
+    """Return a copy of the workbook with its percentages as text, or None if it has none."""
+    with ZipFile(path) as book:
+        if sum(part.file_size for part in book.infolist()) > MAX_UNPACKED_BYTES:
+            limit = f"{MAX_UNPACKED_BYTES // 10**9} GB"
+            raise InputError(f"{path} unpacks to over {limit}. Save its labels as a CSV file.")
+        names = book.namelist()
+        sheets = list(filter(_SHEET.fullmatch, names))
+        for name in sheets:
+            _refuse_stray_cell(path, book, name)
+        if "content.xml" in names:
+            changed = {"content.xml": _ODS_PERCENT.sub(_ods_text, book.read("content.xml"))}
+        elif "xl/styles.xml" in names and (styles := _percent_styles(book.read("xl/styles.xml"))):
+            changed = {name: _percentages_as_text(book.read(name), styles) for name in sheets}
+        else:
+            return None
+        with ZipFile(copy := BytesIO(), "w") as written:
+            for name in dict.fromkeys(names):
+                written.writestr(name, changed.get(name) or book.read(name))
+    copy.seek(0)
+    return copy
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _refuse_stray_cell(path: Path, book: ZipFile, name: str) -> None:
+    with book.open(name) as sheet:
+        stated = _DIMENSION.search(sheet.read(4096))
+    # The stated size counts cells that are only formatted, so a large one proves nothing.
+    affordable = max(_FEW_CELLS, book.getinfo(name).file_size // 10)
+    if stated and 1 < _column_number(stated[1]) * int(stated[2]) <= affordable:
+        return
+    if not (filled := _FILLED.findall(book.read(name))):
+        return
+    lowest = max(filled, key=lambda cell: int(cell[1]))
+    rightmost = max(filled, key=lambda cell: (len(cell[0]), cell[0]))
+    area = int(lowest[1]) * _column_number(rightmost[0])
+    if area > max(_FEW_CELLS, _EMPTY_PER_FILLED * len(filled)):
+        cells = " and ".join(dict.fromkeys(b"".join(cell).decode() for cell in (lowest, rightmost)))
+        raise InputError(
+            f"{path} has a sheet that is nearly empty but reaches as far as {cells}. Delete the "
+            "stray cell (Ctrl+End goes there) and save it again."
+        )
+
+
+def _percent_styles(styles: bytes) -> list[int]:
+    """Return the numbers of the cell styles that show a hundred times the cell's value."""
+    root = ElementTree.fromstring(styles)
+    formats = dict.fromkeys(_BUILT_IN_PERCENT, "0%") | {
+        each.get("numFmtId", ""): each.get("formatCode", "")
+        for each in root.iterfind("{*}numFmts/{*}numFmt")
+    }
+    return [
+        number
+        for number, style in enumerate(root.iterfind("{*}cellXfs/{*}xf"))
+        if "%" in _LITERAL.sub("", formats.get(style.get("numFmtId", ""), ""))
+    ]
+
+
+def _percentages_as_text(sheet: bytes, styles: list[int]) -> bytes:
+    numbers = "|".join(map(str, styles)).encode()
+    cell = re.compile(
+        rb'(<(?:\w+:)?c)( (?=[^>]*\bs="(?:' + numbers + rb')")(?![^>]*\bt="[^n])[^>]*(?<!/)>)'
+        rb"\s*(?:<(?:\w+:)?f\b[^>]*(?:/>|>[^<]*</(?:\w+:)?f>))?\s*(<(?:\w+:)?v>)" + _NUMBER
+    )
+    return cell.sub(
+        lambda m: m[1] + b' t="str"' + m[2].replace(b' t="n"', b"") + m[3] + _percent(m[4]), sheet
+    )
+
+
+def _ods_text(cell: re.Match[bytes]) -> bytes:
+    return b'office:value-type="string" office:string-value="' + _percent(cell[1]) + b'"'
+
+
+def _percent(number: bytes) -> bytes:
+    return f"{Decimal(f'{float(number) * 100:.14g}'):f}%".encode()
