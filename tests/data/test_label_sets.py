@@ -220,3 +220,28 @@ def test_a_frame_as_the_dataset(tmp_path, run, monkeypatch):
     assert (found["correct"].tolist(), found["dataset"][0]) == ([True, False, False], "frame/test")
     assert "--dataset '<frame frame>'" in done.scores.entries[0].result.provenance["command"]
     assert dialmark.check_data(frame).counts["range"] == {"0 to 10": 2}
+
+
+def test_states_under_a_name_for_values_are_pointed_out(tmp_path, caplog):
+    content = "file_name,label\na.jpg,open\nb.jpg,closed"
+    assert loaded(tmp_path, content).samples == ()
+    assert "--column state=NAME" in caplog.text
+    assert loaded(tmp_path, content, columns={"state": "label"}).samples[1].state == "closed"
+
+
+def test_a_fixed_cameras_series_is_not_one_set_of_disagreeing_labels(tmp_path):
+    lines = ["image,value,range"]
+    for step in range(35):
+        view, share = scene(5, 0, (1600, 1200)), 0.3 + step / 560
+        view.paste(scene(1, share), (1200, 900))
+        put(tmp_path / f"{step}.jpg", encoded(view))
+        lines.append(f"{step}.jpg,{100 * share:.1f},100")
+    put(tmp_path / "copy.jpg", (tmp_path / "0.jpg").read_bytes())
+    found = dialmark.check_data(put(tmp_path / "labels.csv", "\n".join(lines))).duplicates
+    assert max(len(each.ids) for each in found) <= 12
+    assert not any(each.conflicting for each in found)
+    found = dialmark.check_data(
+        put(tmp_path / "labels.csv", "\n".join([*lines, "copy.jpg,70,100"]))
+    )
+    (conflict,) = (each for each in found.duplicates if each.conflicting)
+    assert {"0.jpg", "copy.jpg"} <= set(conflict.ids)

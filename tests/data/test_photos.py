@@ -197,6 +197,14 @@ def test_too_many_pixels_are_refused_from_the_header(side):
         open_photo(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
 
 
+@pytest.mark.parametrize("marker", [b"\xc0", b"\xc4", b"\xdb", b"\xda"])
+@pytest.mark.parametrize("length", [b"\0\0", b"\0\1"])
+def test_a_segment_shorter_than_its_own_length_field_is_damage(marker, length):
+    data = encoded(DIAL)
+    with pytest.raises(PhotoError, match="damaged"):
+        open_photo(data[:-2] + b"\xff" + marker + length + data[-2:]).jpeg()
+
+
 def test_a_huge_png_is_refused_before_it_is_decoded():
     data = encoded(DIAL, "PNG")
     header = b"IHDR" + struct.pack(">II", 14_000, 14_000) + data[24:29]

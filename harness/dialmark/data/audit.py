@@ -169,11 +169,36 @@ def inspect_photos(dataset: Dataset, find_duplicates: bool = True) -> Inspection
             digests[sample.id] = found[0]
             fingerprints.append(found[1])
     alike = near_duplicates(fingerprints) if find_duplicates else []
-    sets = (tuple(samples[position] for position in positions) for positions in alike)
+    views = ([samples[position] for position in positions] for positions in alike)
+    sets = (part for view in views for part in _by_reading(view, digests))
     # Two labels on one photo, for its two scales say, are no duplicates.
     duplicates = [members for members in sets if len({dataset.photos[s.id] for s in members}) > 1]
     readable = replace(with_samples(dataset, samples), bad_rows=in_file_order(bad_rows))
     return Inspection(readable, digests, tuple(duplicates))
+
+
+def _by_reading(samples: Sequence[Sample], digests: Mapping[str, str]) -> list[tuple[Sample, ...]]:
+    """Cut photos that look alike into sets of one reading, if their labels are a series.
+
+    A fingerprint can miss the pointer of a small dial in a wide view. Two labels for one view may
+    be a slip, but three or more are a fixed camera's. Copies of one file always stay together.
+    """
+    readings = {digests[sample.id]: sample.value or 0.0 for sample in samples}
+    if len(set(readings.values())) < 3 or len({(s.question, s.unit) for s in samples}) > 1:
+        return [tuple(samples)]
+    allowed = _allowed_difference(samples)
+    part_of, start = {}, min(readings.values())
+    for digest in sorted(readings, key=readings.__getitem__):
+        start = part_of[digest] = readings[digest] if readings[digest] - start > allowed else start
+    parts: dict[float, list[Sample]] = {}
+    for sample in samples:
+        parts.setdefault(part_of[digests[sample.id]], []).append(sample)
+    return list(map(tuple, parts.values()))
+
+
+def _allowed_difference(samples: Sequence[Sample]) -> float:
+    """Return how far two labels of one reading may lie apart: 2% of the span, or of the reading."""
+    return 0.02 * (samples[0].span or max(abs(sample.value or 0) for sample in samples)) + 1e-9
 
 
 def spread(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
@@ -222,16 +247,15 @@ def duplicate_sets(inspection: Inspection) -> tuple[Duplicates, ...]:
 
 
 def _labels_conflict(samples: Sequence[Sample]) -> bool:
-    """Return whether labels for one question differ in state, or by over 2% of span or reading."""
+    """Return whether labels for one question differ in state, or by more than is allowed."""
     readings: dict[tuple[str | None, ...], list[Sample]] = {}
     for sample in samples:
         readings.setdefault((sample.question, sample.unit), []).append(sample)
     for members in readings.values():
         values = [sample.value for sample in members if sample.value is not None] or [0.0]
-        allowed = 0.02 * (members[0].span or max(map(abs, values)))
         states = {(sample.state or "").casefold() for sample in members}
         offsets = [members[0].difference(value, values[0]) for value in values]
-        if len(states) > 1 or max(offsets) - min(offsets) > allowed + 1e-9:
+        if len(states) > 1 or max(offsets) - min(offsets) > _allowed_difference(members):
             return True
     return False
 

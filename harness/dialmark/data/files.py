@@ -70,8 +70,10 @@ def decode_file(path: Path, code_page: str | None = None) -> tuple[str, str]:
     from charset_normalizer import from_bytes
 
     encodings = ["utf_8", "utf_16", code_page or WESTERN]
-    # Labels and replies are too unlike prose for the library's ranking, so their order decides.
-    matches = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=math.inf, steps=1)
+    # Labels are too unlike prose for the library's rating of it, so any valid Unicode comes first.
+    matches = from_bytes(
+        path.read_bytes(), steps=1, chunk_size=8, threshold=math.inf, cp_isolation=encodings
+    )
     if not matches:
         raise InputError(
             f"{path} is not in UTF-8, UTF-16 or {code_page or 'Windows-1252'}. Save it as UTF-8, "

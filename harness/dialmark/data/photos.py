@@ -428,9 +428,10 @@ def _without_metadata(jpeg: bytes) -> bytes:
         marker = jpeg[start + 1]
         if marker == _END_OF_IMAGE:
             return b"".join([*kept, found.group()])
-        position = start + 2 + int.from_bytes(jpeg[start + 2 : start + 4])
+        length = int.from_bytes(jpeg[start + 2 : start + 4])  # which counts its own two bytes
+        position = start + 2 + length
         in_scan = marker == _START_OF_SCAN
-        if in_scan or marker in _PICTURE_SEGMENTS:
+        if length >= 2 and (in_scan or marker in _PICTURE_SEGMENTS):
             kept.append(jpeg[start:position])
         elif marker in _METADATA_SEGMENTS:
             kept.append(_colour_header(jpeg[start:position]))

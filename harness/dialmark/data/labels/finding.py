@@ -1,5 +1,6 @@
 """Find a dataset's label files."""
 
+import os
 import re
 import shlex
 from collections import defaultdict
@@ -72,11 +73,13 @@ def _has_usual_name(table: Path) -> bool:
 
 
 def _tables(folder: Path) -> list[Path]:
+    names = os.listdir(folder) if folder.is_dir() else ()  # noqa: PTH208 (Paths are slow to make)
+    suffixes = tuple(TABLE_SUFFIXES)
     return sorted(
-        path
-        for path in (folder.iterdir() if folder.is_dir() else ())
+        folder / name
+        for name in names
         # "~$" is the lock file of an open workbook.
-        if path.suffix.lower() in TABLE_SUFFIXES and not path.name.startswith((".", "~$"))
+        if name.lower().endswith(suffixes) and not name.startswith((".", "~$"))
     )
 
 

@@ -115,6 +115,12 @@ def load_dataset(
     good = [loaded for loaded in loaded_rows if not loaded.problems]
     samples = _with_states(_with_one_spelling([loaded.sample for loaded in good]))
     name = labels.name or "dataset"
+    if (
+        every_row
+        and not good
+        and all(row.sample.raw_value and "no number" in row.problems[0] for row in every_row)
+    ):
+        log.warning("No value is a number. If they are states, add --column state=NAME.")
     if split and split != ALL_SPLITS:
         _require_split(split, [loaded.sample for loaded in loaded_rows], name)
         samples = [sample for sample in samples if _in_split(sample, split)]

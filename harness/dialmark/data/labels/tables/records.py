@@ -123,12 +123,19 @@ def _without_other_lists(path: Path, document: dict[str, Any], options: ReadOpti
     with_rows = [
         key for key, value in lists.items() if any(_is_row(record, options) for record in value)
     ]
+    if len(with_rows) > 1 and "value" in options.chosen:
+        with_rows = [key for key in with_rows if options.chosen["value"] in _keys(lists[key])]
     if len(with_rows) != 1:
         raise InputError(
             f"{path} holds several lists ({name_list(map(clipped, lists))}), and it isn't clear "
-            "which has the rows. Save that one as a file of its own."
+            "which has the rows. Name a column that only that one has, as in --column value=NAME, "
+            "or save it as a file of its own."
         )
     return {key: value for key, value in document.items() if key in with_rows or key not in lists}
+
+
+def _keys(records: Any) -> set[str]:
+    return {column_name(key) for record in records if isinstance(record, dict) for key in record}
 
 
 def _named_lists(document: dict[str, Any]) -> dict[str, Any]:
