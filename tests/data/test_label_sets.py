@@ -234,7 +234,7 @@ def test_a_fixed_cameras_series_is_not_one_set_of_disagreeing_labels(tmp_path):
     for step in range(35):
         view, share = scene(5, 0, (1600, 1200)), 0.3 + step / 560
         view.paste(scene(1, share), (1200, 900))
-        put(tmp_path / f"{step}.jpg", encoded(view))
+        put(tmp_path / f"{step}.jpg", encoded(view, comment=f"frame {step}"))
         lines.append(f"{step}.jpg,{100 * share:.1f},100")
     put(tmp_path / "copy.jpg", (tmp_path / "0.jpg").read_bytes())
     found = dialmark.check_data(put(tmp_path / "labels.csv", "\n".join(lines))).duplicates

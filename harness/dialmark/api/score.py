@@ -1,12 +1,11 @@
 """Scores and paired comparisons, from output folders or from predictions made elsewhere."""
 
-import gc
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dialmark.data.collector import collector_paused
 from dialmark.data.labels import Source, load_dataset, require_samples
 from dialmark.data.labels.columns import chosen_columns
 from dialmark.data.labels.tables import is_frame
@@ -28,19 +27,7 @@ _ROWS_SHOWN = 20
 _SHARED_FIELDS = {"image", "id", "unit"}  # `--column` names these in labels and in predictions
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Scoring keeps millions of small objects, which the collector would keep rescanning."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def score(
     *folders: str | Path,
     dataset: "Source | None" = None,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dialmark.data.collector import collector_paused
 from dialmark.data.files import WESTERN, code_page_named
 from dialmark.data.labels.cells import clipped, fold_name, text
 from dialmark.data.labels.columns import (
@@ -89,6 +90,7 @@ class _Labels:
     parts: Sequence[_Part]
 
 
+@collector_paused()
 def load_dataset(
     source: Source,
     *,

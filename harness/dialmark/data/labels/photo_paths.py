@@ -159,7 +159,9 @@ def _search(lost: Mapping[str, str], home: Path, found: Iterable[Path]) -> dict[
 
     unique, unclear = {}, []
     for written, name in lost.items():
-        alike = [path for path in by_stem.get(file_stem(name), ()) if in_same_folders(name, path)]
+        if not (namesakes := by_stem.get(file_stem(name))):
+            continue
+        alike = [path for path in namesakes if in_same_folders(name, path)]
         ending = posixpath.splitext(name)[1].lower()
         alike = [path for path in alike if ending and path.lower().endswith(ending)] or alike
         if len(alike) > 1:
