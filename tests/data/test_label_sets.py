@@ -42,6 +42,11 @@ def test_another_rounds_photo_never_stands_in_for_a_missing_one(tmp_path):
     assert [photo.exists() for photo in dataset.photos.values()] == [True, False, False]
 
 
+def test_another_splits_or_datasets_photo_never_stands_in(tmp_path):
+    photos(tmp_path, "test/1.jpg", "april/1.jpg", "april/labels.csv")
+    assert not loaded(tmp_path, "image,value\n1.jpg,1", "train.csv").photos["1.jpg"].exists()
+
+
 def test_a_json_file_for_each_photo_in_a_folder_of_any_name(tmp_path):
     files = photos(tmp_path, "inputs/a.jpg", "inputs/b.jpg")
     for folder, value in (("readings", 4), ("guesses", 9)):

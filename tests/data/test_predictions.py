@@ -172,6 +172,14 @@ def test_several_models_in_one_file(score):
     assert found.groupby("model")["correct"].sum().to_dict() == {"x": 2, "y": 0}
 
 
+def test_a_file_of_several_models_is_not_compared_as_one(tmp_path):
+    files = {"labels.csv": LABELS, "b.csv": "image,reply\na.jpg,1"}
+    files["a.csv"] = "image,model,reply\na.jpg,llava,1\na.jpg,gemma,2"
+    paths = [str(put(tmp_path / name, content)) for name, content in files.items()]
+    done = CliRunner().invoke(main, ["compare", "--dataset", *paths])
+    assert (done.exit_code, "one model each" in done.stderr) == (2, True)
+
+
 def test_predictions_in_another_code_page(score):
     labels, content = "image,state\na.jpg,włączony", "image,reply\na.jpg,włączony".encode("cp1250")
     with pytest.raises(InputError, match="--encoding"):

@@ -110,3 +110,21 @@ def test_a_sheet_of_instruments_that_shares_no_column_is_mentioned(tmp_path, cap
     sheets = {"Readings": READINGS, "Instruments": [["device", "range"], ["PI-1", 6]]}
     assert [sample.span for sample in load(tmp_path, sheets).samples] == [None, None]
     assert "sheet Instruments is not used" in caplog.text
+
+
+def test_a_readings_own_range_wins_however_it_is_written(tmp_path):
+    sheets = {
+        "Readings": [
+            ["photo", "tag", "value", "range", "unit"],
+            ["a", "P", 4, "0-10"],
+            ["b", "P", 4],
+        ],
+        "Instruments": [["tag", "min", "max", "units"], ["P", 0, 6, "bar"]],
+    }
+    assert [(s.span, s.unit) for s in load(tmp_path, sheets).samples] == [(10, "bar"), (6, "bar")]
+
+
+@pytest.mark.parametrize("header", [["tag", "min", "max", "mean"], ["tag", "min", "max", "max"]])
+def test_a_sheet_of_statistics_gives_no_range(tmp_path, header):
+    sheets = {"Readings": READINGS, "Summary": [header, ["PI-1", 4, 5, 4.5]]}
+    assert [sample.span for sample in load(tmp_path, sheets).samples] == [None, None]

@@ -10,6 +10,10 @@ from dialmark.cli.options import dataset_option
 from dialmark.cli.score import scoring_options
 
 
+def _is_named_after(model: str, file: Path) -> bool:
+    return model == file.stem or model.startswith(f"{file.stem} (") or f"/{file.name}" in model
+
+
 @click.command()
 @click.argument("names", nargs=-1, metavar="DIR A B")
 @dataset_option(help="Leave out DIR, and take A and B for files of predictions on these labels.")
@@ -52,7 +56,7 @@ def compare(
     )
     # The results of the files come last.
     rows = dict(zip(dict.fromkeys(files[::-1]), scores.entries[::-1], strict=False))
-    if any(Path(file).stem not in row.setup.model for file, row in rows.items()):
+    if any(not _is_named_after(row.setup.model, Path(file)) for file, row in rows.items()):
         raise click.UsageError("A and B are one model each. `bench score` ranks a file of several.")
     a, b = (rows[name].label if name in rows else name for name in (a, b))
     pairs = scores.pair_up(a, b)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dialmark.data.files import escape_formula, photo_stem, photos_near, photos_under, write_new_csv
 from dialmark.data.labels.columns import match_columns
-from dialmark.data.labels.finding import is_another_dataset
 from dialmark.data.labels.names import NamePattern
+from dialmark.data.labels.photo_paths import is_another_dataset
 from dialmark.data.labels.tables import ReadOptions, read_table
 from dialmark.data.samples import Dataset
 from dialmark.errors import InputError

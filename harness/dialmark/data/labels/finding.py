@@ -16,14 +16,18 @@ from dialmark.data.labels.detection import (
     refuse_detection_file,
 )
 from dialmark.data.labels.names import suggest_pattern
-from dialmark.data.labels.photo_paths import LABEL_FOLDERS, file_stem, is_output_folder
+from dialmark.data.labels.photo_paths import (
+    LABEL_FOLDERS,
+    SPLIT_NAME,
+    file_stem,
+    is_another_dataset,
+)
 from dialmark.data.labels.tables import TABLE_SUFFIXES, ReadOptions, read_table
 from dialmark.errors import InputError
 from dialmark.text import name_list
 
 _USUAL_STEMS = ("labels", "annotations", "metadata")
-_SPLIT_NAME = "train|test|val|valid|validation|dev|real_world|synthetic_test"
-_SPLIT = re.compile(rf"({_SPLIT_NAME})|(.+)-\d{{5}}-of-\d{{5}}.*", re.IGNORECASE)
+_SPLIT = re.compile(rf"({SPLIT_NAME})|(.+)-\d{{5}}-of-\d{{5}}.*", re.IGNORECASE)
 _FILES_LOOKED_AT = 10  # of each kind, to say what a folder without labels holds
 
 Sidecar = tuple[Path, Path | None]  # a JSON file, and the photo that it is named after
@@ -61,11 +65,6 @@ def find_labels(path: Path) -> LabelFiles:
     return LabelFiles(
         folder, {path: split_of(path)}, part="" if _has_usual_name(path) else path.stem
     )
-
-
-def is_another_dataset(files: Sequence[str]) -> bool:
-    """Return whether a folder with these files has labels or results of its own."""
-    return is_output_folder(files) or any(f"labels{suffix}" in files for suffix in TABLE_SUFFIXES)
 
 
 def _has_usual_name(table: Path) -> bool:
@@ -122,7 +121,7 @@ def _tables_in_split_folders(folder: Path) -> dict[Path, str | None]:
     found: dict[Path, str | None] = {}
     for home in homes:
         usual = [path for path in _tables(home) if path.stem.lower() in _USUAL_STEMS]
-        if usual and re.fullmatch(_SPLIT_NAME, home.name, re.IGNORECASE):
+        if usual and re.fullmatch(SPLIT_NAME, home.name, re.IGNORECASE):
             found |= dict.fromkeys(_single_table(usual, folder).tables, home.name.lower())
     return found
 
@@ -176,7 +175,7 @@ def _without_labels(folder: Path) -> InputError:
                 return InputError(f"{folder} holds no label file of its own. Did you mean {path}?")
         except DetectionLabelsError as error:
             return error
-    if suggestion := suggest_pattern(photos_near(folder, is_output_folder)):
+    if suggestion := suggest_pattern(photos_near(folder, is_another_dataset)):
         words = ["bench", "data", "check", str(folder), "--names", suggestion.pattern]
         return NoReadingsError(
             f"{folder} holds no label file, but its paths seem to hold the labels: "

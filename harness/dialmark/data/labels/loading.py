@@ -24,10 +24,8 @@ from dialmark.data.labels.detection import DetectionLabelsError
 from dialmark.data.labels.finding import LabelFiles, find_labels
 from dialmark.data.labels.hub import hub_dataset
 from dialmark.data.labels.photo_paths import (
-    LABEL_FOLDERS,
     find_photos,
     normalise_path,
-    photo_roots,
     portable_names,
 )
 from dialmark.data.labels.rows import read_sample
@@ -295,8 +293,7 @@ def _load_rows(
     written = [name for name, _ in images]
     names = portable_names(written, path.parent)
     on_disk = ((w, n) for (w, data), n in zip(images, names, strict=True) if data is None)
-    home = path.parents[1] if path.parent.name in LABEL_FOLDERS else path.parent
-    found = find_photos(on_disk, photo_roots(path, split), home)
+    found = find_photos(on_disk, path, split)
     for number, (row, columns) in enumerate(rows):
         (as_written, data), name = images[number], names[number]
         if data is not None and not name:

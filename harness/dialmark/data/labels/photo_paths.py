@@ -10,16 +10,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from dialmark.data.files import photo_stem, photos_near
+from dialmark.data.labels.tables import TABLE_SUFFIXES
 from dialmark.text import name_list, plural
 
 log = logging.getLogger(__name__)
 
 LABEL_FOLDERS = ("labels", "annotations", "data")
+SPLIT_NAME = "train|test|val|valid|validation|dev|real_world|synthetic_test"
 _PHOTO_FOLDERS = ("images", "photos", "pictures", "pics", "img", "imgs", "fotos", "bilder")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
-def photo_roots(table: Path, split: str | None) -> list[Path]:
+def _photo_roots(table: Path, split: str | None) -> list[Path]:
     """Return the folders that a table's photo names may be relative to, the likeliest first."""
     folders = [table.parent]
     if table.parent.name in LABEL_FOLDERS:
@@ -67,9 +69,9 @@ def file_stem(path: str) -> str:
     return _caseless(photo_stem(path.rpartition("/")[2]))
 
 
-def is_output_folder(files: Sequence[str]) -> bool:
-    """Return whether a folder with these files holds a run's results, and so its thumbnails."""
-    return "dialmark.json" in files
+def is_another_dataset(files: Sequence[str]) -> bool:
+    """Return whether a folder with these files has labels of its own, or a run's thumbnails."""
+    return any(name in files for name in ("dialmark.json", *(f"labels{s}" for s in TABLE_SUFFIXES)))
 
 
 def _caseless(name: str) -> str:
@@ -104,14 +106,14 @@ class _FolderListings:
 
 
 def find_photos(
-    names: Iterable[tuple[str, str]], roots: Sequence[Path], home: Path
+    names: Iterable[tuple[str, str]], table: Path, split: str | None
 ) -> dict[str, Path]:
     """Map each name as written to its file, given pairs of that name and its portable form.
 
-    A photo that isn't under one of `roots` is searched for below `home`. One that isn't found
-    there either gets the path that it should have.
+    A photo that isn't in a usual folder is searched for below the `table`. One that isn't
+    found there either gets the path that it should have.
     """
-    listings = _FolderListings()
+    listings, roots = _FolderListings(), _photo_roots(table, split)
     found: dict[str, Path] = {}
     folders: dict[str, list[tuple[Path, frozenset[str]]]] = {}
     missing = {}
@@ -137,20 +139,23 @@ def find_photos(
             found[written] = similar[0]
         else:
             lost[written] = portable
-    elsewhere = _search(lost, home, found.values()) if lost else {}
+    home = table.parents[1] if table.parent.name in LABEL_FOLDERS else table.parent
+    elsewhere = _search(lost, home, split, found.values()) if lost else {}
     for written, portable in lost.items():
         found[written] = home / elsewhere[written] if written in elsewhere else roots[0] / portable
     return found
 
 
-def _search(lost: Mapping[str, str], home: Path, found: Iterable[Path]) -> dict[str, str]:
+def _search(
+    lost: Mapping[str, str], home: Path, split: str | None, found: Iterable[Path]
+) -> dict[str, str]:
     """Return the path below `home` for each name that exactly one photo there can be meant by."""
-    if not (photos := photos_near(home, is_output_folder)):
+    if not (photos := photos_near(home, is_another_dataset)):
         return {}
     start = f"{home.as_posix()}/"
     taken = {path.as_posix().removeprefix(start) for path in found}
     taken_stems = set(map(file_stem, taken))
-    free = [photo for photo in photos if photo not in taken]
+    free = [photo for photo in photos if photo not in taken and not _in_other_split(photo, split)]
     # A folder that has its own IMG_0001.jpg is from another round, and so is its IMG_0002.jpg.
     other_rounds = {posixpath.dirname(photo) for photo in free if file_stem(photo) in taken_stems}
     by_stem = defaultdict(list)
@@ -177,6 +182,11 @@ def _search(lost: Mapping[str, str], home: Path, found: Iterable[Path]) -> dict[
         )
     claims = Counter(unique.values())
     return {written: photo for written, photo in unique.items() if claims[photo] == 1}
+
+
+def _in_other_split(photo: str, split: str | None) -> bool:
+    named = [name for name in photo.lower().split("/")[:-1] if re.fullmatch(SPLIT_NAME, name)]
+    return bool(split and named) and split not in named
 
 
 def _similar_paths(name: str, roots: Sequence[Path], listings: _FolderListings) -> list[Path]:

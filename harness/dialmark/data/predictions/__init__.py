@@ -64,7 +64,9 @@ class PredictionTable:
         readings = [cell for cell, (_, s) in zip(cells, rows, strict=True) if s.state is None]
         mark = column_mark(readings, self.table.semicolons)
         header_units = {name: unit_in_header(name) for name in self.columns.replies}
-        stop_column = next((name for name in STOP_COLUMNS if name in self.table.columns()), "")
+        stop_column = next((name for name in self.table.columns() if name in STOP_COLUMNS), "")
+        # Only a spreadsheet's cell has a format. Text in JSON is the model's own.
+        strict = bool(self.table.delimiter) or not self.table.encoding
         found = []
         for (row, sample), name, cell in zip(rows, names, cells, strict=True):
             reply, stop = unwrapped(cell)
@@ -74,8 +76,6 @@ class PredictionTable:
             if sample.state is None and not as_written:
                 unit = text(row.get(self.columns.unit)) or header_units[name]
                 try:
-                    # Only a spreadsheet's cell has a format. Text in JSON is the model's own.
-                    strict = bool(self.table.delimiter) or not self.table.encoding
                     reply = as_reading(reply, mark if type(cell) is str else ".", unit, strict)
                 except AmbiguousCellError as problem:
                     raise InputError(

@@ -11,6 +11,7 @@ from dialmark.data.numbers import DecimalMark, decimal_mark
 _ENVELOPES = ("body", "choices", "candidates", "message", "content", "parts", "output", "text")
 _STOPS = ("finish_reason", "stop_reason", "finishReason")
 _PLAIN = re.compile(r"-?\d+(?:\.\d+)?")
+_USUAL = re.compile(rf"{_PLAIN.pattern}(?: ?[A-Za-z°%/]+)?")  # nearly every cell of a large file
 _LONGEST_NUMBER = 40  # characters, with its unit
 
 
@@ -55,6 +56,8 @@ def column_mark(cells: Sequence[Any], semicolons: bool) -> DecimalMark | None:
 
 
 def _is_quantity(cell: str) -> bool:
+    if _USUAL.fullmatch(cell):
+        return True
     try:
         quantity(cell, ".")
     except CellError as error:
@@ -69,6 +72,8 @@ def as_reading(reply: str, mark: DecimalMark | None, unit: str, strict: bool) ->
     can be read in two ways raises an AmbiguousCellError. Any other text is left to the parser.
     """
     if len(reply) > _LONGEST_NUMBER or (mark is None and not unit):
+        return reply
+    if mark in (".", "") and not unit and _USUAL.fullmatch(reply):
         return reply
     try:
         found = quantity(reply, "." if mark is None else mark)

@@ -26,10 +26,13 @@ from dialmark.data.labels.tables.raw import (
 )
 from dialmark.data.labels.tables.sheets import read_sheets
 from dialmark.data.samples import BadRow
+from dialmark.errors import InputError
+from dialmark.text import printable
 
 log = logging.getLogger(__name__)
 
 _DESCRIBING_FIELDS = {*SCALE_FIELDS, "type", "box", "question"}
+_STATISTICS = {"mean", "average", "avg", "median", "count", "sum", "std", "stdev"}
 
 
 def read_workbook(path: Path, table: RawTable, options: ReadOptions) -> None:
@@ -44,7 +47,10 @@ def read_workbook(path: Path, table: RawTable, options: ReadOptions) -> None:
     for name, grid in grids.items():
         if name not in best and best_header(grid[:TITLE_ROWS], named)[0]:
             sheet = RawTable(f"{table.name}, sheet {name}")
-            add_grid(sheet, iter(grid), named)
+            try:
+                add_grid(sheet, iter(grid), named)
+            except InputError as error:
+                log.warning("%s Until then it is not used.", printable(str(error)))
             _join(table, sheet, {column: field for field, column in options.chosen.items()})
 
 
@@ -61,41 +67,53 @@ def _sheet_rank(grid: Sequence[Sequence[Any]], known: Sequence[str]) -> float:
 
 
 def _join(table: RawTable, sheet: RawTable, chosen: dict[str, str]) -> None:
-    """Fill each row's empty cells from the row of `sheet` that describes its instrument."""
-    fields = {name: chosen.get(name) or field_of(name) for name in table.columns() + sheet.header}
-    described = [name for name in sheet.header if fields[name] in _DESCRIBING_FIELDS]
-    if not (described and sheet.rows and table.rows):
+    """Complete each row from the row of `sheet` that describes its instrument."""
+    fields = {name: _field(name, chosen) for name in table.columns() + sheet.header}
+    described = {fields[name] for name in sheet.header} & _DESCRIBING_FIELDS
+    # In a sheet of statistics, min and max are no scale's ends.
+    if not (described and sheet.rows and table.rows) or _STATISTICS.intersection(sheet.header):
         return
     shared = [name for name in table.columns() if name in sheet.header]
     keys = [name for name in shared if fields[name] not in (*SCALE_FIELDS, "value", "state")]
     key = max(keys, key=lambda name: _shared_values(table, sheet, name), default=None)
     if key is None or not _shared_values(table, sheet, key):
         message = "%s is not used: it shares no column, such as a tag, with the readings."
-        log.warning(message, sheet.name)
+        log.warning(message, printable(sheet.name))
         return
+    log.warning("%s describes the instruments, by their %r.", printable(sheet.name), key)
 
     instruments = defaultdict(list)
     for row in sheet.rows:
         instruments[_key(row, key)].append(row)
     instruments.pop("", None)
-    needs_scale = any(fields[name] in SCALE_FIELDS for name in described)
+    needed = next((field for field in ("range", "unit") if field in described), None)
     joined = []
     for row in table.rows:
         found = instruments.get(_key(row, key), [])
+        own = {fields[name] for name, cell in row.items() if not is_blank(cell)}
         tag = f"{key} {clipped(text(row.get(key)))!r}"
         if any(other != found[0] for other in found):
             problem = f"{tag} is in {found[0].origin} and again below. Keep one of those rows."
             table.bad_rows.append(BadRow(row.origin, problem))
-        elif not found and needs_scale and not _stands_alone(row, fields):
+        elif not found and needed and own.isdisjoint((needed, "state")):
             problem = f"{tag} is not in {sheet.name}. Correct it, or add it there."
             table.bad_rows.append(BadRow(row.origin, problem))
         else:
-            for name, cell in found[0].items() if found else ():
-                if row.get(name, "") == "" and fields[name] not in ("id", "value", "state"):
-                    row[name] = cell
+            for name in [name for name in row if fields[name] in described - own]:
+                del row[name]  # an empty `unit` must not hide the sheet's `units`
+            kept = own | {"image", "id", "value", "state"}
+            row.update(
+                item for each in found for item in each.items() if fields[item[0]] not in kept
+            )
             joined.append(row)
     table.rows[:] = joined
     _name_instruments(table, key, fields)
+
+
+def _field(column: str, chosen: dict[str, str]) -> str:
+    """Return a column's field, with "range" for either end, or else a name of its own."""
+    field = chosen.get(column) or field_of(column) or f"other {column}"
+    return "range" if field in ("range_min", "range_max") else field
 
 
 def _key(row: RawRow, column: str) -> str:
@@ -107,13 +125,7 @@ def _shared_values(table: RawTable, sheet: RawTable, column: str) -> int:
     return len(ours & theirs - {""})
 
 
-def _stands_alone(row: RawRow, fields: dict[str, str | None]) -> bool:
-    """Return whether a row is a switch's, or has a range of its own."""
-    own = ("state", "range", "range_max")
-    return any(fields[name] in own and not is_blank(cell) for name, cell in row.items())
-
-
-def _name_instruments(table: RawTable, key: str, fields: dict[str, str | None]) -> None:
+def _name_instruments(table: RawTable, key: str, fields: dict[str, str]) -> None:
     """Give each of several instruments in one photo an id of its own, such as panel.jpg#PI-1."""
     if fields[key] == "id":  # it names the instrument, so its next reading repeats it
         for row in table.rows:
