@@ -171,6 +171,24 @@ def test_types_and_conditions_get_their_commonest_spelling(tmp_path):
     assert {(sample.type, sample.conditions) for sample in samples} == {("flow", ("blur",))}
 
 
+def test_spaces_and_underscores_make_no_new_condition_but_a_sign_does(tmp_path):
+    names = ["low_light", "Low Light", "low-light", "tilt 10", "tilt -10"]
+    content = "image,value,conditions\n" + "\n".join(f"{n}.jpg,1,{c}" for n, c in enumerate(names))
+    found = [sample.conditions[0] for sample in loaded(tmp_path, content).samples]
+    assert found == ["low_light"] * 3 + ["tilt 10", "tilt -10"]
+
+
+def test_an_id_or_a_group_that_is_a_path_names_no_private_folder(tmp_path):
+    content = (
+        "id,image,value,group\n"
+        "/home/kim/a/1.jpg,1.jpg,1,C:\\Users\\kim\\a\\film.mp4\n"
+        "/home/kim/b/1.jpg,2.jpg,1,C:\\Users\\kim\\b\\film.mp4\n"
+        "/m/0fm3zh,3.jpg,1,\n"
+    )
+    found = [(sample.id, sample.group) for sample in loaded(tmp_path, content).samples]
+    assert found == [("a/1.jpg", "a/film.mp4"), ("b/1.jpg", "b/film.mp4"), ("/m/0fm3zh", None)]
+
+
 def test_a_unit_in_the_header(tmp_path):
     assert loaded(tmp_path, "Photo,Reading (MPa)\na.jpg,0.4").samples[0].unit == "MPa"
 

@@ -9,11 +9,12 @@ import dialmark
 from dialmark import Rules
 from dialmark.data.labels import load_dataset
 from dialmark.data.samples import Sample
+from dialmark.scoring import score_results
 from dialmark.scoring.judge import judge_result
 from dialmark.store.files import digest
 from dialmark.toolkit import Example, Examples
 from support.datasets import encoded, loaded, scene
-from support.scoring import result
+from support.scoring import gauge, result
 
 
 def judged(dataset, reply, **rules):
@@ -136,3 +137,19 @@ def test_second_scales_survive_the_output_folder(tmp_path, run):
     measurebench(tmp_path, TWO_DIALS)
     done = run(lambda photo, prompt: "42%", dataset=tmp_path)
     assert dialmark.score(done.out).samples()["correct"].tolist() == [True]
+
+
+def test_the_ensemble_and_the_constant_go_round_a_closed_scale():
+    labels = [359, 1, 0, 358.5, 1.5] * 2 + [90] * 7
+    samples = [gauge(n, label, 0, 360, "°") for n, label in enumerate(labels)]
+    (board,) = score_results([result(samples, ["359"] * 17, ["1"] * 17)]).boards
+    assert {judged.value for judged in board.ensembles[0].judged} == {0}
+    assert board.constant.headline == 10 / 17
+
+
+def test_the_ensemble_takes_no_mean_of_two_scales():
+    accepted = ((4, 6, ("V",)), (45, 55, ("mA",)))
+    sample = gauge(0, 5, None, None, "V", intervals=((4, 6),), unit_intervals=accepted)
+    (board,) = score_results([result([sample], ["5 V"], ["48 mA"], ["52 mA"])]).boards
+    (merged,) = board.ensembles[0].judged
+    assert (merged.value, merged.sample.unit, merged.correct) == (50, "mA", True)

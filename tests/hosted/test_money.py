@@ -273,6 +273,7 @@ def test_a_gateways_short_reply_does_not_make_the_next_look_ruinous(server, run,
 
 def test_repeats_that_meet_the_budget_leave_the_result_whole(server, run):
     run("openai:gpt-4o")
-    (result,) = load_results(run("openai:gpt-4o", repeats=3, budget=0.07).out)
-    assert result.repeats == 1 and len(server.seen) > 12
+    done = run("openai:gpt-4o", repeats=3, budget=0.07)
+    (result,) = load_results(done.out)
+    assert result.repeats == 1 and len(server.seen) > 12 and not done.complete
     assert [bool(attempt.calls) for attempt in result.attempts] == [True] * 12

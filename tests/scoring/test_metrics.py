@@ -222,6 +222,11 @@ def test_the_judge_the_constant_and_the_heading_follow_one_rule(sample):
     assert found.metrics[found.roster.headline] == found.metrics["right"] == sum(accepted) / 11
 
 
+def test_an_accepted_interval_decides_before_the_span():
+    found = row([gauge(n, 50, intervals=((45, 58),)) for n in range(2)], ["57", "59"])
+    assert [found.metrics[key] for key in ("right", "interval_acc", "acc_eps")] == [0.5, 0.5, 0]
+
+
 def test_right_wrong_and_invalid_add_up():
     samples = [*LABELS, *(switch(f"s{n}", "ON") for n in range(4))]
     said = ["50", "90", "57", "?", "0", "ON", "ON", "OFF", "?"]

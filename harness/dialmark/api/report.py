@@ -16,7 +16,7 @@ def report(
 
     In place of the folders it takes what `score` returned, for predictions or other rules.
     `out` is an HTML file or an existing folder. It defaults to the output folder, or to the
-    current one when there is not just one. `photos=False` leaves the thumbnails out.
+    current one when there is not just one. `photos=False` leaves the photos out.
     """
     folders = [Path(source).expanduser() for source in sources if not isinstance(source, Scores)]
     scored = [source for source in sources if isinstance(source, Scores)]

@@ -145,7 +145,8 @@ def run(
     with ask_models(names, prompts, labelled, part, folder, options, command, dry_run) as plan:
         skipped = (Planned(skip.model, 0, None, 0, skip.reason) for skip in plan.skips)
         planned = (*map(_planned, plan.jobs), *skipped)
-        complete = not any(skip.named for skip in plan.skips)
+        stopped = any(job.progress.failure for job in plan.jobs)
+        complete = not stopped and not any(skip.named for skip in plan.skips)
         if dry_run:
             return Run(folder.path, complete, planned, None)
         results = read_results(folder, {plan.labels_id: labelled.photos})

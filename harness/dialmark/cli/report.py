@@ -17,7 +17,7 @@ from dialmark.cli.score import folders_and_files, predictions_option
     metavar="FILE.html",
     help="Where to write the page. [default: leaderboard.html in DIR, or here for several]",
 )
-@click.option("--no-photos", is_flag=True, help="Leave the thumbnails out.")
+@click.option("--no-photos", is_flag=True, help="Leave the photos out.")
 @predictions_option
 @dataset_option(help="The labels to score --predictions against. [default: DIR's]")
 @split_option

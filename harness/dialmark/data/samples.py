@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +17,7 @@ Box = tuple[int, int, int, int]
 UnitInterval = tuple[float, float, tuple[str, ...]]  # low, high, and the names of their unit
 HINTS = ("range", "unit", "states")
 UNFILLED = "no value and no state. Fill in the reading or the state."
+_BETWEEN_WORDS = re.compile(r"[\s_]|-(?!\d)")  # "tilt -10" is not "tilt 10"
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +114,16 @@ class Dataset:
 def middle(interval: UnitInterval) -> float:
     """Return the reading that stands for an accepted interval."""
     return float(f"{(interval[0] + interval[1]) / 2:.12g}")
+
+
+def usual_spellings(names: Iterable[str]) -> dict[str, str]:
+    """Map each type or condition to its commonest spelling, so that "Low Light" is "low_light"."""
+
+    def folded(name: str) -> str:
+        return _BETWEEN_WORDS.sub("", unicodedata.normalize("NFKC", name).casefold()).rstrip(".")
+
+    usual: dict[str, str] = {}
+    return {name: usual.setdefault(folded(name), name) for name, _ in Counter(names).most_common()}
 
 
 def in_file_order(bad_rows: Sequence[BadRow]) -> tuple[BadRow, ...]:

@@ -83,8 +83,8 @@ def describe(rules: Rules = DEFAULT_RULES) -> dict[str, Metric]:
         share(
             "right",
             "Right",
-            f"Share of the samples read right, each by the test that its label allows: within "
-            f"{eps} of its span, inside its accepted interval, or within {theta} of its value.",
+            f"Share of the samples read right, each by the test that its label allows: inside "
+            f"its accepted interval, within {eps} of its span, or within {theta} of its value.",
         ),
         Metric("wrong", "Wrong", "Share of the samples with a usable but wrong answer.", "lower"),
         share("acc_eps", "Acc-ε", f"Share of the samples read to within {eps} of the span."),

@@ -96,7 +96,12 @@ def _commonest_state(available: Sequence[tuple[str, ...]], counts: Counter[str])
 def _labels_and_accepted(fold: Sequence[Sample], rules: Rules) -> tuple[Array, Array]:
     """Return a fold's labels, and the ends of the readings that each would accept."""
     labels = [sample.value for sample in fold if sample.value is not None]
-    accepted = [ends for sample in fold for ends in accepted_readings(sample, rules)]
+    accepted = [
+        (low + turn, high + turn)
+        for sample in fold
+        for turn in ((-sample.period, 0, sample.period) if sample.period else (0,))
+        for low, high in accepted_readings(sample, rules)
+    ]
     return np.array(labels), np.array(accepted).reshape(-1, 2)
 
 
@@ -128,10 +133,18 @@ def ensemble(judged: Iterable[Judged], rules: Rules) -> list[Judged]:
     repeats: dict[str, list[Judged]] = defaultdict(list)
     for repeat in judged:
         repeats[repeat.sample.id].append(repeat)
+    groups = {id: _on_one_scale(group) for id, group in repeats.items()}
     return [
         judge(group[0].sample, Attempt(id), _merged_answer(group), rules)
-        for id, group in repeats.items()
+        for id, group in groups.items()
     ]
+
+
+def _on_one_scale(repeats: list[Judged]) -> list[Judged]:
+    """Keep the repeats that read a dial's most read scale, since two scales have no mean."""
+    valid = [j.sample.unit for j in repeats if j.status == "ok"]
+    unit = statistics.mode(valid) if valid else repeats[0].sample.unit
+    return [j for j in repeats if j.sample.unit == unit]
 
 
 def _merged_answer(repeats: Sequence[Judged]) -> Answer:
@@ -143,10 +156,19 @@ def _merged_answer(repeats: Sequence[Judged]) -> Answer:
         status = min(statistics.multimode(j.status for j in replied or repeats))
         return Answer(status, type=kind, unit_used=unit)
     if values := [j.value for j in valid if j.value is not None]:
-        mean = sum(value / len(values) for value in values)
+        mean = _mean(values, valid[0].sample)
         return Answer("ok", float(f"{mean:.12g}"), type=kind, unit_used=unit)
     state = _majority(j.state for j in valid)
     return Answer("ambiguous" if state is None else "ok", state=state, type=kind)
+
+
+def _mean(values: Sequence[float], sample: Sample) -> float:
+    """Return the mean of readings. On a closed scale, that of 359° and 1° is 0°."""
+    if not sample.period:
+        return sum(value / len(values) for value in values)
+    mean = values[0] + statistics.fmean(sample.difference(value, values[0]) for value in values)
+    start = sample.range_min or 0
+    return start + (mean - start) % sample.period
 
 
 def _majority(votes: Iterable[Vote | None]) -> Vote | None:

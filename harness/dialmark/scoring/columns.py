@@ -1,7 +1,6 @@
 """The label columns that results can be broken down by."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 
@@ -13,13 +12,6 @@ MISSING = "(none)"
 _TEXT_FIELDS = ("type", "unit", "state", "group", "split", "question", "image", "id")
 _NUMBER_FIELDS = ("value", "range_min", "range_max")
 _CONDITION = ("condition", "conditions")
-
-
-def condition_spellings(samples: Iterable[Sample]) -> dict[str, str]:
-    """Map each condition to its commonest spelling, so that "Low Light" is "low_light"."""
-    counts = Counter(name for sample in samples for name in sample.conditions)
-    usual: dict[str, str] = {}
-    return {name: usual.setdefault(_normalised(name), name) for name, _ in counts.most_common()}
 
 
 def column_values(

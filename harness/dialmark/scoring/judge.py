@@ -47,7 +47,7 @@ class Judged:
     within_eps: bool | None = None
     within_theta: bool | None = None
     in_interval: bool | None = None
-    correct: bool = False  # by the first of eps, interval and theta that applies; or by state
+    correct: bool = False  # by the first of interval, eps and theta that applies; or by state
     cause: Cause | None = None  # of a wrong reading
 
     @property
@@ -88,17 +88,14 @@ def judge(sample: Sample, attempt: Attempt, answer: Answer, rules: Rules) -> Jud
         right = answer.state == sample.state
         return Judged(sample, attempt, answer, answer.status, state=answer.state, correct=right)
 
-    if rules.name == "dialbench":  # its script knows neither closed scales nor second ones
-        if sample.period or sample.unit_intervals:
-            sample = replace(sample, wraps=False, unit_intervals=())
-    elif sample.unit_intervals:
+    if sample.unit_intervals:
         sample = _on_scale_of_answer(sample, answer)
     status, value = _in_label_unit(sample, answer, rules)
     reading = value if status == "ok" and value is not None else math.nan  # NaN fails every test
     eps, theta, interval = _tolerance_tests(sample, reading, rules)
     if sample.unit_intervals and status == "ok":
         interval = _in_listed_interval(sample, answer, rules)
-    correct = eps if eps is not None else interval if interval is not None else theta
+    correct = interval if interval is not None else eps if eps is not None else theta
     if correct is None:  # a label of zero with no range
         correct = sample.value is not None and _error(sample, reading, sample.value) == 0
     to_explain = attempt.calls and not correct  # a reference has no reply, and so no cause

@@ -35,10 +35,10 @@ class Convention:
         """Return the key of the metric whose test says whether an answer to it is right."""
         if sample.kind == "discrete":
             return "accuracy"
-        if sample.span and sample.value is not None:
-            return "acc_eps"
         if sample.intervals:
             return "interval_acc"
+        if sample.span and sample.value is not None:
+            return "acc_eps"
         return "acc_theta" if sample.value else "right"  # Acc-θ leaves out a label of zero
 
     def read_label(self, sample: Sample) -> Sample | None:
@@ -73,12 +73,11 @@ class DialBench(Convention):
     published_on = "rpm-10k"
     fixed_options = (("gate", "off"), ("units", "as-written"))
 
-    def deciding_metric(self, sample: Sample) -> str:
-        return "accuracy" if sample.kind == "discrete" else "acc_eps"
-
     def read_label(self, sample: Sample) -> Sample | None:
         if sample.kind == "discrete":
             return sample
+        if sample.period or sample.intervals:  # it knows no closed scale and no accepted interval
+            sample = replace(sample, wraps=False, intervals=(), unit_intervals=())
         if sample.raw_value is not None:
             sample = replace(sample, value=last_number(sample.raw_value))
         return None if sample.value is None or sample.span is None else sample

@@ -9,8 +9,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from dialmark.data.samples import Kind, Sample
-from dialmark.scoring.columns import column_values, condition_spellings, natural_order
+from dialmark.data.samples import Kind, Sample, usual_spellings
+from dialmark.scoring.columns import column_values, natural_order
 from dialmark.scoring.judge import Judged
 from dialmark.scoring.metrics import FORMULAS, Share, continuous_terms, discrete_terms
 from dialmark.scoring.rules import Array, Rules
@@ -49,7 +49,7 @@ class Roster:
             numbers={sample.id: number for number, sample in enumerate(ordered)},
             groups=np.array([group_numbers[key] for key in keys], dtype=int),
             classes=tuple(sorted({state.casefold() for state in states})),
-            spellings=condition_spellings(ordered),
+            spellings=usual_spellings(name for sample in ordered for name in sample.conditions),
             headline=deciding.pop() if len(deciding) == 1 else "right",
         )
 

@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dialmark.data.collector import collector_paused
-from dialmark.data.files import WESTERN, code_page_named
+from dialmark.data.files import WESTERN, code_page_named, photo_stem
 from dialmark.data.labels.cells import clipped, fold_name, text
 from dialmark.data.labels.columns import (
     ESSENTIAL_FIELDS,
@@ -25,11 +25,13 @@ from dialmark.data.labels.finding import LabelFiles, find_labels
 from dialmark.data.labels.hub import hub_dataset
 from dialmark.data.labels.photo_paths import (
     find_photos,
+    is_absolute,
     normalise_path,
     portable_names,
 )
 from dialmark.data.labels.rows import read_sample
 from dialmark.data.labels.tables import (
+    RawRow,
     RawTable,
     ReadOptions,
     Source,
@@ -39,7 +41,14 @@ from dialmark.data.labels.tables import (
     require_certain_letters,
 )
 from dialmark.data.numbers import decimal_mark
-from dialmark.data.samples import BadRow, Dataset, Sample, bad_row_lines, in_file_order
+from dialmark.data.samples import (
+    BadRow,
+    Dataset,
+    Sample,
+    bad_row_lines,
+    in_file_order,
+    usual_spellings,
+)
 from dialmark.errors import InputError
 from dialmark.text import and_list, printable
 
@@ -48,13 +57,8 @@ log = logging.getLogger(__name__)
 ALL_SPLITS = "all"
 # MeasureBench has two test sets, of real and of rendered photos, and its paper never pools them.
 _DEFAULT_SPLITS = ("test", "real_world")
-_WORDED_FIELDS = (
-    "value",
-    "unit",
-    "state",
-    "states",
-    "question",
-)  # a score depends on their letters
+# A score depends on the letters of these.
+_WORDED_FIELDS = ("value", "unit", "state", "states", "question")
 _LAYOUTS = {
     "evaluator_kwargs": "measurebench",
     "environment_conditions": "rpm-10k",
@@ -289,6 +293,7 @@ def _load_rows(
         if field in NUMBER_FIELDS and type(row[name]) is str
     }
     mark = decimal_mark(numbers, table.semicolons)
+    _shorten_paths(rows, path.parent)
     images = [_photo_cell(row.get(columns.image)) for row, columns in rows]
     written = [name for name, _ in images]
     names = portable_names(written, path.parent)
@@ -300,6 +305,23 @@ def _load_rows(
             name = f"{path.stem}-{number + 1}"
         sample, problems = read_sample(row, columns, name, mark, split)
         yield _LoadedRow(sample, found[as_written] if data is None else data, problems)
+
+
+def _shorten_paths(rows: Sequence[tuple[RawRow, Columns]], folder: Path) -> None:
+    """Take the absolute folders out of a `group` or an `id` that is a path, as out of `image`."""
+    paths: dict[str, list[tuple[RawRow, str, str]]] = defaultdict(list)
+    for row, columns in rows:
+        for field, name in columns.fields:
+            if field in ("id", "group") and type(row[name]) is str:
+                path = normalise_path(row[name].strip())
+                # An id such as /m/0fm3zh is no photo's path, and predictions refer to it.
+                is_path = "/" in path.strip("/") if field == "group" else photo_stem(path) != path
+                if is_path and is_absolute(path):
+                    paths[field].append((row, name, path))
+    for cells in paths.values():
+        shortened = portable_names([path for _, _, path in cells], folder)
+        for (row, name, _), path in zip(cells, shortened, strict=True):
+            row[name] = path
 
 
 def _photo_cell(cell: Any) -> tuple[str, bytes | None]:
@@ -335,25 +357,17 @@ def _with_unique_ids(
     return checked
 
 
-def _respellings(names: Iterable[str]) -> dict[str, str]:
-    """Map each rarer spelling of a name to the commonest one."""
-    usual: dict[str, str] = {}
-    counts = Counter(names).most_common()
-    spelled = {name: usual.setdefault(fold_name(name).rstrip("."), name) for name, _ in counts}
-    return {name: spelling for name, spelling in spelled.items() if name != spelling}
-
-
 def _with_one_spelling(samples: Sequence[Sample]) -> Sequence[Sample]:
     """Make "Pressure" and "pressure" one type, and likewise for conditions."""
-    types = _respellings(sample.type for sample in samples if sample.type)
-    conditions = _respellings(name for sample in samples for name in sample.conditions)
-    if not types and not conditions:
+    types = usual_spellings(sample.type for sample in samples if sample.type)
+    conditions = usual_spellings(name for sample in samples for name in sample.conditions)
+    if all(name == usual for name, usual in (*types.items(), *conditions.items())):
         return samples
     return [
         replace(
             sample,
             type=types.get(sample.type or "", sample.type),
-            conditions=tuple(conditions.get(name, name) for name in sample.conditions),
+            conditions=tuple(dict.fromkeys(conditions[name] for name in sample.conditions)),
         )
         for sample in samples
     ]

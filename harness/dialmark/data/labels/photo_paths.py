@@ -44,15 +44,20 @@ def normalise_path(written: str) -> str:
     return posixpath.normpath(name) if "./" in name or "//" in name else name
 
 
+def is_absolute(name: str) -> bool:
+    """Return whether a normalised path starts at the root of any system's disk."""
+    return _ABSOLUTE.match(name) is not None
+
+
 def portable_names(names: Sequence[str], folder: Path) -> list[str]:
     """Remove absolute folders from names, since they say who made the labels and where."""
     here = f"{folder.as_posix()}/"
-    foreign = [name for name in names if _ABSOLUTE.match(name) and not name.startswith(here)]
+    foreign = [name for name in names if is_absolute(name) and not name.startswith(here)]
     shared = os.path.commonprefix(foreign)  # noqa: RUF071 (names from another system)
     shared = shared[: shared.rfind("/") + 1]
     return [
         name.removeprefix(here if name.startswith(here) else shared).lstrip("/").replace(":/", "/")
-        if _ABSOLUTE.match(name)
+        if is_absolute(name)
         else name
         for name in names
     ]
