@@ -73,3 +73,12 @@ def test_scored_predictions_get_a_page(tmp_path):
     page = Page.read(report(score(dataset=labels, predictions=theirs), out=tmp_path))
     assert "theirs reads 100.0%" in page.verdicts[0]
     assert "1 bad row of labels" in page.markup
+
+
+def test_predictions_beside_a_shorter_run_get_their_photos(tmp_path):
+    dataset = write_dataset(tmp_path / "plant", 8)
+    out = run(right_answer, "htp", dataset, out=tmp_path / "out", limit=3, quiet=True).out
+    theirs = tmp_path / "theirs.csv"
+    theirs.write_text("image,reply\n" + "".join(f"{n}.jpg,1\n" for n in range(8)))
+    page = report(score(out, dataset=dataset, predictions=theirs), out=tmp_path / "page.html")
+    assert "No thumbnail" not in page.read_text() and page.read_text().count('id="photo-') == 8

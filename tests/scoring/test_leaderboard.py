@@ -60,6 +60,7 @@ def test_one_row_with_a_range_doesnt_decide_the_ranking():
     good = result(samples, ["9", *(str(s.value) for s in samples[1:])], model="good")
     scores = score_results([result(samples, ["5"] * 100, model="five"), good])
     assert ranks(scores) == [("good", 1, 100), ("five", 2, 100)]
+    assert scores.boards[0].best_in("nmae", higher=False) == []
     found = [each["continuous"] for each in scores.to_dict()["results"]]
     assert [(f["ranked_by"], f["right"], f["acc_eps"]) for f in found] == [
         ("right", 0.01, 1),

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from dialmark.reporting.export import render_comparison
-from dialmark.scoring import score_results
+from dialmark.scoring import Rules, score_results
 from dialmark.scoring.verdict import verdict
 from dialmark.store.results import Call
-from support.scoring import gauges, printed, replies, result, said
+from support.scoring import gauges, printed, replies, result, said, stopped, switch
 
 SAMPLES = gauges(100)
 
@@ -51,7 +51,7 @@ def test_the_verdict_and_compare_agree_on_ties():
         name for name in list(rights)[1:] if scores.pair_up("a", name)[0][1].headline.p > 0.05
     ]
     assert (answer["ties"], answer["cheapest"]) == (unclear, "e") == (["b", "c", "d", "e"], "e")
-    assert "It beats cheap (p = 0.031) one against one" in said(scores)
+    assert "a beats cheap (p = 0.031) one against one" in said(scores)
     assert "still share rank 1" in render_comparison(scores.pair_up("a", "cheap"), "markdown")
 
 
@@ -94,3 +94,51 @@ def test_calls_with_lost_responses_are_in_the_cost_but_not_in_the_price():
     unpriced = replace(model("a", 80, hosted=True), unconfirmed_cost=0.25)
     usage = score_results([unpriced]).entries[0].usage
     assert usage.cost is usage.unconfirmed_cost is None
+
+
+def test_a_reader_that_always_says_the_same_doesnt_beat_the_constant():
+    samples = [
+        switch(f"{kind}-{n}", f"{'AB'[n % 2]}{kind}", f"A{kind}|B{kind}")
+        for kind in range(5)
+        for n in range(4)
+    ]
+    found = facts(result(samples, [sample.states[0][0] for sample in samples]))
+    assert (found.constant.headline.a, found.constant.headline.b) == (0.5, 0.5)
+    assert not found.any_beats_constant
+
+
+def test_too_few_groups_name_no_winner_and_no_cheaper_choice():
+    samples = [replace(sample, group=str(n % 5)) for n, sample in enumerate(SAMPLES)]
+    grouped = replace(model("big", 100, 0.01).dataset, samples=tuple(samples))
+    both = [replace(m, dataset=grouped) for m in (model("big", 100, 0.01), model("cheap", 3, 1e-4))]
+    scores = score_results(both)
+    assert scores.to_dict()["answers"][0]["cheapest"] is None
+    assert "Too few groups to name a winner" in said(scores) and "form 5 groups" in said(scores)
+    assert "ties with" not in said(scores) and "cheaper" not in said(scores)
+
+
+def test_under_dialbench_rules_a_result_that_rarely_answers_is_not_the_best():
+    shy = result(SAMPLES, replies(SAMPLES, range(12))[:12] + ["no idea"] * 88, model="shy")
+    scores = score_results([shy, model("good", 87)], Rules("dialbench"))
+    assert [row.label for row in scores.boards[0].rows] == ["shy", "good"]
+    assert scores.to_dict()["answers"][0]["best"] == "good"
+    assert "shy heads the table, but reads fewer photos right" in said(scores)
+
+
+def test_a_better_result_that_lacks_only_a_few_samples_is_named():
+    nearly = result(SAMPLES, replies(SAMPLES, range(94))[:95], model="nearly")
+    scores = score_results([nearly, model("whole", 90)])
+    assert scores.to_dict()["answers"][0]["unranked_ahead"] == ["nearly"]
+    assert "only result with a rank" in said(scores) and "Scoring higher" in said(scores)
+    assert scores.find_label("nearly (partial)") == "nearly"
+
+
+def test_a_function_is_not_taken_to_be_free():
+    function = result(SAMPLES, replies(SAMPLES, range(79)), model="mine", backend="function")
+    found = facts(model("a", 80, 0.01), function)
+    assert (found.cheapest.label, found.all_priced) == ("a", False)
+
+
+def test_two_partial_results_meet_each_other():
+    both = [stopped(model(name, right), 24) for name, right in (("a", 21), ("b", 11))]
+    assert "it has 87.5%, against 45.8% for b" in said(score_results(both))

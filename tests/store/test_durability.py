@@ -123,3 +123,16 @@ def test_folders_merge_on_the_same_data_only(server, run, tmp_path):
         len({(r.setup.model, r.dataset.name) for r in merged}) == len({r.id for r in merged}) == 4
     )
     assert len(merged[0].dataset.samples) == 12 and len(merged[0].attempts) == 6
+
+
+def test_folders_merge_by_photo_whatever_the_photos_are_called(server, run, gauges, tmp_path):
+    before = run(server.model("a"), out=tmp_path / "before").out
+    labels = gauges / "labels.csv"
+    header, *rows = labels.read_text().splitlines()
+    for photo in list(gauges.glob("*.jpg")):
+        photo.rename(photo.with_name(f"new-{photo.name}"))
+    labels.write_text("\n".join([header, *(f"new-{row}" for row in rows)]))
+    after = run(server.model("b"), out=tmp_path / "after").out
+    scores = dialmark.score(before, after)
+    assert [pair.n for _, pair in scores.pair_up("a", "b")] == [b.size for b in scores.boards]
+    assert [[row.headline for row in board.rows] for board in scores.boards] == [[1, 1], [1, 1]]

@@ -6,7 +6,6 @@ from dialmark.errors import InputError
 from dialmark.reporting.export import write_scores
 from dialmark.reporting.page import write_page
 from dialmark.scoring import score_results
-from dialmark.scoring.names import find_label
 from dialmark.store.folder import PAGE, REPORTS
 from dialmark.store.history import remove_results
 from dialmark.store.loading import existing_folder, read_results
@@ -22,10 +21,11 @@ def remove(folder: str | Path, *results: str) -> list[str]:
         raise InputError("Name a result to remove, as the tables show it.")
     out = existing_folder(Path(folder).expanduser())
     with out.writing():
-        rows = score_results(read_results(out)).entries
+        before = score_results(read_results(out))
+        rows = before.entries
         models = {row.label: row.setup.model for row in rows}
         datasets = {row.dataset for row in rows} - {*models, *models.values()}
-        labels = {find_label(name, models, ()) for name in results if name not in datasets}
+        labels = {before.find_label(n, references=False) for n in results if n not in datasets}
         named = labels | datasets.intersection(results)
         removed = [row for row in rows if row.label in labels or row.dataset in named]
         remove_results(out, {row.result.id for row in removed})

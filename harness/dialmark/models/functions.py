@@ -9,6 +9,7 @@ from typing import Any
 from dialmark.backend import Backend, InputError, Model, Reply, Request, RequestFailed
 from dialmark.models.deployment import Deployment
 from dialmark.store.files import digest
+from dialmark.store.results import FUNCTION_BACKEND
 from dialmark.text import unused_name
 
 ReadingFunction = Callable[[bytes, str], Any]
@@ -55,7 +56,7 @@ def function_deployment(function: ReadingFunction, taken: Container[str] = ()) -
     except TypeError:
         raise InputError(f"{name} must take two arguments: def {name}(photo, prompt).") from None
     name = unused_name(name, taken)
-    return Deployment("function", FunctionBackend, Model(name, name, {"function": function}))
+    return Deployment(FUNCTION_BACKEND, FunctionBackend, Model(name, name, {"function": function}))
 
 
 def _unwrapped(function: ReadingFunction) -> ReadingFunction:

@@ -11,6 +11,7 @@ from dialmark.reporting.notes import why_not_asked
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.rows import Row
+from dialmark.scoring.statistics import FEWEST_GROUPS
 from dialmark.scoring.verdict import Shortfall, Verdict, verdict
 from dialmark.text import and_list, plural
 
@@ -36,7 +37,8 @@ def word_verdict(board: Leaderboard, name_of: Namer) -> Wording:
     best, gap = facts.best, facts.constant.headline
     score, constant = _RIGHT.format(best.headline), _RIGHT.format(gap.b if gap else None)
     warnings = list(_warnings(facts, name_of))
-    guess = f"a constant guess, which never looks at the photo and scores {constant}"
+    guess = "a constant guess, which never looks at the photo"
+    guess += f" and scores {constant}" if gap else ""
     if not facts.any_right:
         which = "result" if len(board.ranks) == len(board.rows) else "ranked result"
         sentences = [f"No {which} {_achievement(best, 'any')}, so none beats {guess}."]
@@ -48,9 +50,13 @@ def word_verdict(board: Leaderboard, name_of: Namer) -> Wording:
         low, high = best.interval
         achievement += f" (95% interval {_RIGHT.digits(low)} to {_RIGHT.format(high)})"
     has_rivals = len(board.ranks) > 1
-    choice = [*(_ties(facts, name_of) if has_rivals else ()), *_price(facts, name_of)]
+    who = name_of(best)
+    who += ", at the top of the table," if has_rivals and best is board.rows[0] else ""
+    choice = list(_choice(board, facts, name_of))
+    if facts.too_few_groups and facts.constant.lead > 0:
+        sentences = [f"{who} {achievement}, ahead of {guess}.", _too_few_groups(board), *choice]
+        return Wording("Too few groups to name a winner", sentences, warnings)
     if not facts.any_beats_constant:
-        who = f"{name_of(best)}, at the top of the table," if has_rivals else name_of(best)
         ahead = facts.constant.lead > 0
         samples = plural(facts.constant.n, "sample")
         doubt = f"On {samples} that is not clearly" if ahead else "That is no"
@@ -62,7 +68,8 @@ def word_verdict(board: Leaderboard, name_of: Namer) -> Wording:
         return Wording(lead, [*sentences, *choice], warnings)
 
     beats = "beats" if facts.beats_constant else "doesn't clearly beat"
-    sentences = [f"It {achievement} and {beats} a constant guess ({constant}).", *choice]
+    sentences = [f"It {achievement} and {beats} a constant guess ({constant})."]
+    sentences += [*_low_coverage(facts, name_of), *choice]
     if pair := facts.best_zero_shot:
         sentences.append(
             "It was trained for the task; the best zero-shot result is "
@@ -103,17 +110,36 @@ def _low_coverage(facts: Verdict, name_of: Namer) -> Iterator[str]:
         yield f"{name_of(facts.best)} gave a usable answer for {share} of the photos."
 
 
-def _ties(facts: Verdict, name_of: Namer) -> Iterator[str]:
+def _too_few_groups(board: Leaderboard) -> str:
+    return (
+        f"The samples form {plural(board.constant.groups, 'group')}, and it takes {FEWEST_GROUPS} "
+        "to show that any difference is real. Add photos of other groups, or leave out the "
+        "`group` column if the photos don't depend on each other."
+    )
+
+
+def _choice(board: Leaderboard, facts: Verdict, name_of: Namer) -> Iterator[str]:
+    """Say what else could be chosen, and at what price."""
+    if facts.too_few_groups and facts.ties:
+        return
     if facts.ties:
         rivals, verb = and_list(map(name_of, facts.ties)), "ties" if len(facts.ties) == 1 else "tie"
         yield f"{rivals} {verb} with it: these samples show no clear difference."
-    else:
+    elif len(board.ranks) > 1:
         yield "No other result ties with it."
+    elif len(board.rows) > 1:
+        yield "It is the only result with a rank."
+    yield from _price(facts, name_of)
+    if board.rules.convention.drops_invalid and (first := board.rows[0]) is not facts.best:
+        yield (
+            f"{name_of(first)} heads the table, but reads fewer photos right: these rules leave "
+            "out its replies without a number."
+        )
     if pairs := facts.same_rank_but_behind:
         rivals = and_list(f"{name_of(p.b)} ({p_equals(p.headline.p)})" for p in pairs if p.headline)
         yield (
-            f"It beats {rivals} one against one, as in `bench compare`. The rank is shared only "
-            "because ranks correct p for the number of results."
+            f"{name_of(facts.best)} beats {rivals} one against one, as in `bench compare`. "
+            "The rank is shared only because ranks correct p for the number of results."
         )
 
 
@@ -166,9 +192,9 @@ def _why_no_ranks(board: Leaderboard, name_of: Namer) -> Iterator[str]:
 def _warnings(facts: Verdict, name_of: Namer) -> Iterator[str]:
     best = facts.best
     if best.bounds:
-        low, high = best.bounds
+        (low, high), noun = best.bounds, "reading" if best.result.repeats > 1 else "sample"
         yield (
-            f"{name_of(best)} is incomplete: {plural(best.errors, 'sample')} got no "
+            f"{name_of(best)} is incomplete: {plural(best.errors, noun)} got no "
             f"reply, so its score lies between {_RIGHT.format(low)} and {_RIGHT.format(high)}."
         )
     if facts.unranked_ahead:

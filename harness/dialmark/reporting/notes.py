@@ -45,7 +45,8 @@ def unconfirmed_cost(row: Row) -> str | None:
         return None
     return (
         f"cost up to {dollars(usage.cost)} in all. Up to {dollars(usage.unconfirmed_cost)} of that "
-        "is for calls whose response was lost, which the cost per 1,000 leaves out."
+        "is for calls whose reply was lost or is still in a batch, which the cost per 1,000 "
+        "leaves out."
     )
 
 
@@ -127,7 +128,11 @@ def _about_the_labels(board: Leaderboard) -> Iterator[str]:
                 f"{plural(unusable, 'label')} without a number, a range or a reply."
             )
     elif not constant.with_range:
-        yield f"No sample has a range, so the ranking is by {describe()[board.ranked_by].title}."
+        metric = describe(board.rules)[board.ranked_by]
+        yield f"No sample has a range, so the ranking is by {metric.title}."
+        if board.ranked_by == "right":
+            theta = f"{100 * board.rules.theta:g}%"
+            yield f"Without an interval, a reading is right within {theta} of its label; 0 needs 0."
     elif constant.with_range < total:
         yield (
             f"{constant.with_range:,} of {total:,} samples have a range. "

@@ -5,7 +5,7 @@ The terminal, Markdown, LaTeX and the page each only draw a `Table`.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 from operator import attrgetter
 
 from dialmark.errors import InputError
@@ -22,6 +22,7 @@ from dialmark.reporting.notes import comparison_notes, leaderboard_notes
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.metrics import FORMULAS
+from dialmark.scoring.names import MARKS
 from dialmark.scoring.rows import Row
 from dialmark.scoring.tally import Tally
 from dialmark.text import plural
@@ -145,10 +146,8 @@ def _rank_cell(board: Leaderboard, row: Row) -> Cell:
 
 def marked_name(row: Row) -> str:
     """Return a result's label, with whatever keeps its numbers from being taken at face value."""
-    marks = ["partial"] if row.partial else []
-    marks += ["incomplete"] if row.errors else []
-    marks += ["mixed versions"] if row.mixes_versions else []
-    marks += ["trained on these"] if row.result.seen_in_training else []
+    applies = row.partial, row.errors, row.mixes_versions, row.result.seen_in_training
+    marks = list(compress(MARKS, applies))
     return f"{row.label} ({', '.join(marks)})" if marks else row.label
 
 

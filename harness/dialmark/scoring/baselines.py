@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
 
@@ -18,6 +19,7 @@ from dialmark.scoring.tally import Roster
 from dialmark.store.results import NO_PROMPT, Attempt, Result, Setup
 
 FOLDS = 5
+_NO_ANSWER = Answer("no_answer")
 Vote = TypeVar("Vote")
 
 
@@ -41,22 +43,39 @@ def best_constant(samples: Sequence[Sample], roster: Roster, rules: Rules) -> li
 
     judged = []
     for members in families.values():
-        family = _folds(members, roster, lots)
-        evidence = [_labels_and_accepted(fold, rules) for fold in family]
-        states = Counter(sample.state or "" for fold in family for sample in fold)
-        for number, held_out in enumerate(family):
-            if not held_out:
-                continue
-            if roster.kind == "discrete":
-                counts = states - Counter(sample.state or "" for sample in held_out)
-                best = {s: _commonest_state(s, counts) for s in {h.states for h in held_out}}
-                answers = [best[sample.states] for sample in held_out]
-            else:
-                others = evidence[:number] + evidence[number + 1 :]
-                answers = [_best_value(others, held_out[0].unit)] * len(held_out)
-            for sample, answer in zip(held_out, answers, strict=True):
-                judged.append(judge(sample, Attempt(sample.id), answer, rules))
+        folds = [fold for fold in _folds(members, roster, lots) if fold]
+        answers = _best_states(folds) if roster.kind == "discrete" else _best_values(folds, rules)
+        for sample, answer in zip(chain(*folds), answers, strict=True):
+            judged.append(judge(sample, Attempt(sample.id), answer, rules))
     return judged
+
+
+def _best_states(folds: Sequence[Sequence[Sample]]) -> list[Answer]:
+    samples = list(chain(*folds))
+    states = Counter(sample.state or "" for sample in samples)
+
+    def answers(part: Sequence[Sample], counts: Counter[str]) -> list[Answer]:
+        best = {names: _commonest_state(names, counts) for names in {s.states for s in part}}
+        return [best[sample.states] for sample in part]
+
+    held_out = [
+        answer
+        for fold in folds
+        for answer in answers(fold, states - Counter(sample.state or "" for sample in fold))
+    ]
+    right = sum(a.state == sample.state for a, sample in zip(held_out, samples, strict=True))
+    # Among evenly labelled states, holding one out makes it the rarest. A constant that does worse
+    # than chance for that reason would be beaten by any model that always says the same.
+    return held_out if right * len(states) >= len(samples) else answers(samples, states)
+
+
+def _best_values(folds: Sequence[Sequence[Sample]], rules: Rules) -> list[Answer]:
+    evidence = [_labels_and_accepted(fold, rules) for fold in folds]
+    answers = []
+    for number, fold in enumerate(folds):
+        others = evidence[:number] + evidence[number + 1 :]
+        answers += [_best_value(others, fold[0].unit) if others else _NO_ANSWER] * len(fold)
+    return answers
 
 
 def _unit_or_states(sample: Sample, rules: Rules) -> Hashable:
@@ -90,7 +109,7 @@ def _commonest_state(available: Sequence[tuple[str, ...]], counts: Counter[str])
         return sum(n for label, n in counts.items() if label.casefold() == state.casefold())
 
     states = sorted([names[0] for names in available] or counts, key=str.casefold)
-    return Answer("ok", state=max(states, key=count)) if states else Answer("no_answer")
+    return Answer("ok", state=max(states, key=count)) if states else _NO_ANSWER
 
 
 def _labels_and_accepted(fold: Sequence[Sample], rules: Rules) -> tuple[Array, Array]:
@@ -108,7 +127,7 @@ def _labels_and_accepted(fold: Sequence[Sample], rules: Rules) -> tuple[Array, A
 def _best_value(others: Sequence[tuple[Array, Array]], unit: str | None) -> Answer:
     labels, accepted = (np.sort(np.concatenate(part), axis=0) for part in zip(*others, strict=True))
     if not len(labels):
-        return Answer("no_answer")
+        return _NO_ANSWER
     lows, highs = accepted.T
     passes = np.searchsorted(lows, labels, "right") - np.searchsorted(highs, labels, "left")
     best = labels[passes == passes.max()]

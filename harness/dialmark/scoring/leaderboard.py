@@ -10,6 +10,7 @@ import numpy as np
 from dialmark.data.samples import Dataset, Kind
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.diagnosis import Recheck, labels_to_recheck
+from dialmark.scoring.metrics import needs_range
 from dialmark.scoring.rows import Row
 from dialmark.scoring.rules import Rules
 from dialmark.scoring.statistics import holm_rank
@@ -80,7 +81,12 @@ class Leaderboard:
     @property
     def best(self) -> Row | None:
         """The first row of the highest rank."""
+        if self.rules.convention.drops_invalid:  # its order favours a result that rarely answers
+            return min(self.ranks, key=self._rank_then_most_right, default=None)
         return min(self.ranks, key=self.ranks.__getitem__, default=None)
+
+    def _rank_then_most_right(self, row: Row) -> tuple[int, float]:
+        return self.ranks[row], -float(np.nansum(row.right_by_sample))
 
     @cached_property
     def on_common_samples(self) -> dict[Row, Tally]:
@@ -92,6 +98,8 @@ class Leaderboard:
 
     def best_in(self, metric: str, higher: bool) -> list[Row]:
         """Return the ranked rows that no other betters in a metric, unless all are equal."""
+        if needs_range(metric) and 2 * self.constant.with_range < self.size:
+            return []  # so few samples would crown a result that the others show to be poor
         if metric == self.ranked_by and self.best and not self.rules.convention.drops_invalid:
             values = {row: Comparison.of(row, self.best).lead for row in self.ranks}
         else:
@@ -103,8 +111,13 @@ class Leaderboard:
         return [row for row, value in values.items() if value == best]
 
     def beside(self, row: Row) -> dict[Row, Tally]:
-        """Return a row, the best result and the constant, on the samples that all three have."""
-        rows = [row, *filter(None, [self.best]), self.constant]
+        """Return a row, the best result and the constant, on the samples that all three have.
+
+        Where no result has a rank, the other result with the most samples stands for the best.
+        """
+        sharing = (each for each in self.rows if each is not row and Comparison.of(row, each).n)
+        rival = self.best or max(sharing, key=lambda each: each.sample_count, default=None)
+        rows = [row, *filter(None, [rival]), self.constant]
         shared = np.all([each.repeats_by_sample for each in rows], axis=0)
         return {each: each.only(shared) for each in rows}
 

@@ -102,6 +102,12 @@ FORMULAS: dict[Kind, dict[str, Callable[[Sums], Array]]] = {
 }
 
 
+def needs_range(metric: str) -> bool:
+    """Return whether only the gauges with a range enter a metric."""
+    formula = FORMULAS["continuous"].get(metric)
+    return formula in (_nrmse, _cv_rmsd) or getattr(formula, "count", "").endswith("ranged")
+
+
 def within(span_error: Array, tolerance: float) -> Array:
     return span_error <= tolerance + SLACK
 

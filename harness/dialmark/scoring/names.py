@@ -17,7 +17,10 @@ from dialmark.store.files import digest
 from dialmark.store.results import NO_PROMPT, Result, Setup
 from dialmark.text import redact, without_folders
 
+MARKS = ("partial", "incomplete", "mixed versions", "trained on these")  # after a label in a table
+
 _LONGEST_VALUE = 24
+_MARKED = re.compile(rf" \((?:(?:{'|'.join(MARKS)})(?:, )?)+\)$")
 # BACKEND:ID@URL, and what merging folders may have added.
 _ON_A_SERVER = re.compile(r"[\w-]+:(.+?)@(\w+://\S*)(.*)")
 
@@ -152,7 +155,7 @@ def _shortened(trait: str, value: str) -> str:
 
 def find_label(name: str, models: Mapping[str, str], references: Collection[str]) -> str:
     """Return the one label that a user means. `models` maps each competitor's to its model."""
-    short = short_models(models.values())
+    name, short = _MARKED.sub("", name), short_models(models.values())
     in_full = max((model for model in short if name.startswith(model)), key=len, default="")
     meant = short.get(in_full, "") + name.removeprefix(in_full)
     everyone, wanted = [*models, *references], words(meant)

@@ -58,6 +58,7 @@ def answer_record(board: Leaderboard) -> Record:
         "interval": facts.best.interval if facts else None,
         "beats_constant": facts.beats_constant if facts else None,
         "partial": [row.label for row in board.rows if row.partial],
+        "unranked_ahead": [pair.b.label for pair in facts.unranked_ahead] if facts else [],
     }
 
 

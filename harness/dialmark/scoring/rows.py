@@ -16,7 +16,7 @@ from dialmark.scoring.judge import Judged
 from dialmark.scoring.metrics import within
 from dialmark.scoring.rules import Rules
 from dialmark.scoring.tally import Tally
-from dialmark.store.results import Result, Setup
+from dialmark.store.results import FUNCTION_BACKEND, Result, Setup
 
 Role = Literal["model", "constant", "ensemble"]
 
@@ -136,8 +136,8 @@ class Row(Tally):
     @property
     def price(self) -> float | None:
         """US dollars per 1,000 readings: 0 if nobody bills, and None if that isn't known."""
-        # Predictions made elsewhere have no backend, and may have cost anything.
-        free = self.setup.backend and not self.setup.billed
+        # Predictions made elsewhere have no backend. They and a function may have cost anything.
+        free = self.setup.backend not in (None, "", FUNCTION_BACKEND) and not self.setup.billed
         return 0 if self.usage.cost_per_1000 is None and free else self.usage.cost_per_1000
 
     @property

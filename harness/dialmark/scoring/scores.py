@@ -54,20 +54,24 @@ class Scores:
         """Whether every sample has a reply."""
         return all(row.complete for row in self.entries)
 
-    def pair_up(self, a: str, b: str) -> list[tuple[Leaderboard, Comparison]]:
-        """Compare the two results that a user names, on each leaderboard that holds both."""
+    def find_label(self, name: str, references: bool = True) -> str:
+        """Return the label of the result that a user means, as any table or the page calls it."""
         models = {row.label: row.setup.model for row in self.entries}
-        references = [row.label for row in self.references]
         # The page calls a result something else where its label holds a folder or a key.
         on_the_page = {
             frozenset(names.words(row.public_label)): row.label
             for row in self.entries
             if row.public_label not in models
         }
-        a, b = (n if n in models else on_the_page.get(frozenset(names.words(n)), n) for n in (a, b))
-        a, b = (names.find_label(name, models, references) for name in (a, b))
+        name = name if name in models else on_the_page.get(frozenset(names.words(name)), name)
+        return names.find_label(name, models, [row.label for row in self.references if references])
+
+    def pair_up(self, a: str, b: str) -> list[tuple[Leaderboard, Comparison]]:
+        """Compare the two results that a user names, on each leaderboard that holds both."""
+        a, b = self.find_label(a), self.find_label(b)
         if a == b:
-            raise InputError(f"Both names mean {a!r}. {names.choices(models)}")
+            choices = names.choices(row.label for row in self.entries)
+            raise InputError(f"Both names mean {a!r}. {choices}")
         pairs = []
         for board in self.boards:
             rows = {row.label: row for row in (*board.rows, *board.references)}

@@ -14,6 +14,7 @@ from dialmark.scoring.rules import Array
 Interval = tuple[float, float]
 
 ALPHA = 0.05  # a difference is clear when its p is below this
+FEWEST_GROUPS = 6  # with five, even five wins to none give p = 0.0625
 RESAMPLES = 10_000
 SEED = 0
 _BLOCK = 256

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from dialmark.scoring.comparison import Comparison
 from dialmark.scoring.leaderboard import Leaderboard
 from dialmark.scoring.rows import Row
-from dialmark.scoring.statistics import Interval, wilson
+from dialmark.scoring.statistics import FEWEST_GROUPS, Interval, wilson
 
 _LOW_COVERAGE = 0.5
 
@@ -29,7 +29,8 @@ class Verdict:
     ties: tuple[Row, ...]  # the ranked rows that `bench compare` can't tell from the best
     # Rows that it can, and that share the best's rank only because ranks use Holm's correction.
     same_rank_but_behind: tuple[Comparison, ...]
-    cheapest: Row | None  # of the best and its ties; None if no price is known
+    too_few_groups: bool  # whether the samples' groups are so few that everything must tie
+    cheapest: Row | None  # of the best and its ties; None if no price is known or ties mean nothing
     shortfall: Shortfall | None  # of the cheapest, unless that is the best
     all_priced: bool  # whether the best and its ties all have a known price
     any_right: bool  # whether a ranked row read anything right
@@ -51,7 +52,9 @@ def verdict(board: Leaderboard) -> Verdict | None:
     ties = [row for row, gap in gaps.items() if not gap.clear]
     behind = [row for row, gap in gaps.items() if gap.clear and ranks[row] == ranks[best]]
 
-    prices = {row: row.price for row in (best, *ties) if row.price is not None}
+    too_few_groups = board.constant.groups < min(FEWEST_GROUPS, board.size)
+    choices = () if too_few_groups and ties else (best, *ties)
+    prices = {row: row.price for row in choices if row.price is not None}
     # Where every model runs here for nothing, there is no price to speak of.
     costs_money = any(row.setup.billed or row.usage.cost_per_1000 is not None for row in ranks)
     cheapest = min(prices, key=prices.__getitem__) if prices and costs_money else None
@@ -60,6 +63,7 @@ def verdict(board: Leaderboard) -> Verdict | None:
         best=best,
         ties=tuple(ties),
         same_rank_but_behind=tuple(against[row] for row in behind),
+        too_few_groups=too_few_groups,
         cheapest=cheapest,
         shortfall=_shortfall(against[cheapest]) if cheapest in against else None,
         all_priced=len(prices) == 1 + len(ties),
@@ -77,7 +81,7 @@ def _is_unranked_and_ahead(pair: Comparison) -> bool:
     """A trial on a few samples is often ahead by luck, so its lead counts only if it is clear."""
     if not pair.b.unranked or pair.lead >= 0 or pair.headline is None:
         return False
-    return pair.headline.clear or not pair.b.partial
+    return pair.headline.clear or 2 * pair.n >= pair.a.sample_count
 
 
 def _shortfall(pair: Comparison) -> Shortfall:

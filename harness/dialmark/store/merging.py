@@ -1,9 +1,11 @@
 """Putting the results of several output folders side by side."""
 
-from collections.abc import Container, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
+from dialmark.data.samples import Sample
 from dialmark.store.results import Result
 
 
@@ -14,16 +16,19 @@ def merge(known: Sequence[Result], added: Sequence[Result], origin: str) -> list
     merged = list(known)
     for name in dict.fromkeys(result.dataset.name for result in added):
         newcomers = [result for result in added if result.dataset.name == name]
-        first = newcomers[0]
-        twin = next((result for result in known if _same_data(result, first)), None)
+        matches = ((r, _shared_ids(r, newcomers[0])) for r in _one_per_dataset(known))
+        twin, ids = next(((result, ids) for result, ids in matches if ids), (None, {}))
         if twin is None:
-            taken = {result.dataset.name for result in merged}
+            first, taken = newcomers[0], {result.dataset.name for result in merged}
             dataset = replace(first.dataset, name=_unused(name, origin, taken))
             thumbnails = first.thumbnails
         else:
-            twin = merged[known.index(twin)]
-            samples = {s.id: s for s in (*twin.dataset.samples, *first.dataset.samples)}
-            dataset = replace(twin.dataset, samples=tuple(samples.values()))
+            twin = next(result for result in merged if result.id == twin.id)
+            newcomers = _renamed(newcomers, ids, twin, origin)
+            first, old = newcomers[0], twin.dataset
+            samples = {s.id: s for s in (*old.samples, *first.dataset.samples)}
+            photos = {**first.dataset.photos, **old.photos}
+            dataset = replace(old, samples=tuple(samples.values()), photos=photos)
             thumbnails = {**first.thumbnails, **twin.thumbnails}
         for result in newcomers:
             _add(merged, replace(result, dataset=dataset), origin)
@@ -48,16 +53,61 @@ def _add(merged: list[Result], result: Result, origin: str) -> None:
     merged.append(replace(result, id=_unused(result.id, origin, {other.id for other in merged})))
 
 
-def _same_data(a: Result, b: Result) -> bool:
-    """Return whether one's samples are among the other's, as with two values of `--limit`."""
-    few, many = sorted((a, b), key=lambda result: len(result.dataset.samples))
-    # Stored labels have lost the folders in their other columns, so those are not compared.
-    samples = {sample.id: replace(sample, extra={}) for sample in many.dataset.samples}
-    # A thumbnail is named after its photo's content. Predictions made elsewhere have none.
-    shared = few.thumbnails.keys() & many.thumbnails.keys()
-    return all(samples.get(s.id) == replace(s, extra={}) for s in few.dataset.samples) and all(
-        few.thumbnails[id].name == many.thumbnails[id].name for id in shared
+def _one_per_dataset(results: Sequence[Result]) -> Iterable[Result]:
+    return {result.dataset.name: result for result in results}.values()
+
+
+def _shared_ids(known: Result, added: Result) -> dict[str, str]:
+    """Map the added samples' ids to those of the known samples with the same photo and label.
+
+    Nothing is shared unless one's samples are all among the other's, as with two `--limit`s.
+    """
+    # A thumbnail is named after its photo's content. Predictions have none, and go by id.
+    by_content = known.thumbnails and added.thumbnails
+
+    def photo(result: Result, sample: Sample) -> str:
+        return result.thumbnails[sample.id].name if by_content else sample.id
+
+    def label(sample: Sample) -> Sample:
+        # Stored labels have lost the folders in their other columns, so those are not compared.
+        return replace(sample, id="", image="", extra={})
+
+    unmatched: dict[str, dict[str, Sample]] = defaultdict(dict)
+    for sample in known.dataset.samples:
+        unmatched[photo(known, sample)][sample.id] = sample
+    ids = {}
+    for sample in added.dataset.samples:
+        others = unmatched[photo(added, sample)]
+        for id in [sample.id] if sample.id in others else others:
+            if label(others[id]) == label(sample):
+                ids[sample.id] = others.pop(id).id
+                break
+    return ids if len(ids) == min(len(r.dataset.samples) for r in (known, added)) else {}
+
+
+def _renamed(
+    results: Sequence[Result], shared: Mapping[str, str], twin: Result, origin: str
+) -> list[Result]:
+    """Give the samples of one dataset's results the ids that they have in `twin`, or free ones."""
+    dataset, taken = results[0].dataset, {sample.id for sample in twin.dataset.samples}
+    ids = {s.id: shared.get(s.id) or _unused(s.id, origin, taken) for s in dataset.samples}
+    if all(old == new for old, new in ids.items()):
+        return list(results)
+    dataset = replace(
+        dataset,
+        samples=tuple(replace(sample, id=ids[sample.id]) for sample in dataset.samples),
+        photos={ids[id]: photo for id, photo in dataset.photos.items() if id in ids},
     )
+    thumbnails = {ids[id]: file for id, file in results[0].thumbnails.items()}
+    return [
+        replace(
+            result,
+            dataset=dataset,
+            attempts=tuple(replace(a, sample_id=ids[a.sample_id]) for a in result.attempts),
+            thumbnails=thumbnails,
+        )
+        for result in results
+    ]
 
 
 def _unused(name: str, origin: str, taken: Container[str]) -> str:

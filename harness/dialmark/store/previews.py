@@ -52,7 +52,7 @@ def thumbnails(wanted: Wanted) -> list[bytes | None]:
         return None
 
     found = [_read(result.thumbnails.get(sample.id)) for result, sample in wanted]
-    missing = [place for place, (result, _) in enumerate(wanted) if not result.thumbnails]
+    missing = [place for place, (r, sample) in enumerate(wanted) if sample.id not in r.thumbnails]
     with ThreadPoolExecutor(THREADS) as pool:
         made = pool.map(lambda place: make(*wanted[place]), missing)
         for place, jpeg in zip(missing, made, strict=True):

@@ -8,6 +8,7 @@ from typing import Any
 from dialmark.backend import Stop
 from dialmark.data.samples import Dataset
 
+FUNCTION_BACKEND = "function"  # of a model that is a Python function
 NO_PROMPT = "-"  # for a model that takes none, and for predictions made elsewhere
 
 
