@@ -4,6 +4,7 @@ import zipfile
 
 import openpyxl
 import pytest
+import xlwt
 
 from dialmark.data.labels import load_dataset
 from dialmark.errors import InputError
@@ -48,6 +49,14 @@ def test_a_percentage_means_what_it_shows(tmp_path, number, format, value, unit)
     rows = [["image", "value", "site"], ["a.jpg", number, "Köln"]]
     (sample,) = load(tmp_path, {"Round": rows}, formatted).samples
     assert (sample.value, sample.unit, sample.extra) == (value, unit, {"site": "Köln"})
+
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Round")
+    for place, cells in enumerate(rows, 2):
+        for column, cell in enumerate(cells, 1):
+            sheet.write(place, column, cell, xlwt.easyxf(num_format_str=format))
+    book.save(tmp_path / "old.xls")
+    assert load_dataset(tmp_path / "old.xls").samples == (sample,)
 
 
 def test_a_percentage_in_an_open_document(tmp_path):

@@ -1,13 +1,15 @@
 """Return a workbook's cells as the spreadsheet shows them.
 
 calamine reads the values. It knows no number formats, and it takes memory for every empty cell up
-to the last filled one, so the workbook's XML is looked at first for those two things.
+to the last filled one, so the workbook's XML is looked at first for those two things. The
+old XLS format has no XML, and xlrd reads its number formats.
 """
 
 import re
 import zlib
+from collections.abc import Iterable
 from decimal import Decimal
-from io import BytesIO
+from io import BytesIO, StringIO
 from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
@@ -36,8 +38,9 @@ def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
     try:
         shown = _as_shown(path) if is_zipfile(path) else None
         book = calamine.load_workbook(shown or path)
+        percentages = _xls_percentages(path)
         return {
-            sheet.name: _sheet_cells(book, sheet.name, merges)
+            sheet.name: _sheet_cells(book, sheet.name, merges, percentages.get(sheet.name, ()))
             for sheet in book.sheets_metadata
             if sheet.visible == calamine.SheetVisibleEnum.Visible
         }
@@ -45,14 +48,45 @@ def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
         raise InputError(f"{path} can't be read as a workbook: {error}. Save it again.") from None
 
 
-def _sheet_cells(book: Any, name: str, merges: bool) -> list[list[Any]]:
+def _sheet_cells(
+    book: Any, name: str, merges: bool, percentages: Iterable[tuple[int, int]]
+) -> list[list[Any]]:
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     grid = sheet.to_python(skip_empty_area=False)
+    for row, column in percentages:
+        grid[row][column] = _percent(grid[row][column]).decode()
     # A cell merged down several rows, a shared range say, holds for each of them.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for cells in grid[top + 1 : bottom + 1]:
             cells[left : left + 1] = grid[top][left : left + 1]
     return grid
+
+
+def _xls_percentages(path: Path) -> dict[str, list[tuple[int, int]]]:
+    """Return the row and column of each number that an XLS workbook shows as a percentage."""
+    if path.suffix.lower() != ".xls" or is_zipfile(path):
+        return {}
+    import xlrd
+
+    try:
+        book = xlrd.open_workbook(path, logfile=StringIO(), formatting_info=True, ragged_rows=True)
+    except Exception as error:  # xlrd raises whatever a damaged record leads to
+        raise InputError(f"{path} can't be read as a workbook: {error}. Save it as XLSX.") from None
+    formats = {key for key, each in book.format_map.items() if _is_percent(each.format_str or "")}
+    styles = {number for number, style in enumerate(book.xf_list) if style.format_key in formats}
+    return {
+        sheet.name: [
+            (row, column)
+            for row in range(sheet.nrows)
+            for column, cell in enumerate(sheet.row(row))
+            if cell.ctype == xlrd.XL_CELL_NUMBER and cell.xf_index in styles
+        ]
+        for sheet in book.sheets()
+    }
+
+
+def _is_percent(number_format: str) -> bool:
+    return "%" in _LITERAL.sub("", number_format)
 
 
 def _as_shown(path: Path) -> IO[bytes] | None:
@@ -112,7 +146,7 @@ def _percent_styles(styles: bytes) -> list[int]:
     return [
         number
         for number, style in enumerate(root.iterfind("{*}cellXfs/{*}xf"))
-        if "%" in _LITERAL.sub("", formats.get(style.get("numFmtId", ""), ""))
+        if _is_percent(formats.get(style.get("numFmtId", ""), ""))
     ]
 
 
@@ -131,5 +165,5 @@ def _ods_text(cell: re.Match[bytes]) -> bytes:
     return b'office:value-type="string" office:string-value="' + _percent(cell[1]) + b'"'
 
 
-def _percent(number: bytes) -> bytes:
+def _percent(number: bytes | float) -> bytes:
     return f"{Decimal(f'{float(number) * 100:.14g}'):f}%".encode()
