@@ -66,7 +66,8 @@ def _best_states(folds: Sequence[Sequence[Sample]]) -> list[Answer]:
     right = sum(a.state == sample.state for a, sample in zip(held_out, samples, strict=True))
     # Among evenly labelled states, holding one out makes it the rarest. A constant that does worse
     # than chance for that reason would be beaten by any model that always says the same.
-    return held_out if right * len(states) >= len(samples) else answers(samples, states)
+    no_evidence = Counter(dict.fromkeys(states, 0))
+    return held_out if right * len(states) >= len(samples) else answers(samples, no_evidence)
 
 
 def _best_values(folds: Sequence[Sequence[Sample]], rules: Rules) -> list[Answer]:
