@@ -23,6 +23,7 @@ _SPELLINGS = {
     "psi": "psi, psig, psia, p.s.i, lb/in2, lbs/in2, lbf/in2, pounds per square inch",
     "kgf/cm**2": "kg/cm2, kgf/cm2, kp/cm2, kg/cm, kgf/cm, kg/sq cm, кгс/см2, "
     "kilograms per square centimeter, kilograms per square centimetre",
+    "atm": "atm, atmosphere, atmospheres",
     "mmHg": "mmhg, mm hg, millimeters of mercury, millimetres of mercury",
     "cmHg": "cmhg, cm hg",
     "inHg": "inhg, in hg, in.hg, in. hg, inches hg, inches of mercury",
@@ -52,6 +53,7 @@ _SPELLINGS = {
     "cm": "cm, 厘米",
     "L": "l",
     "mL": "ml, 毫升",
+    "fluid_ounce": "fl oz, fl. oz, floz, fluid ounce, fluid ounces",
     "L/minute": "lpm",
     "L/hour": "lph",
     "gallon/minute": "gpm",
@@ -106,7 +108,7 @@ def _unit_length(text: str, also: str | None) -> int:
 
 def _is_a_unit_in_prose(spelling: str) -> bool:
     word = spelling.lower() if len(spelling) > 3 else spelling
-    if word in _WORDS or (word.islower() and word.removesuffix("s") in _WORDS):
+    if word in _WORDS or (len(word) > 2 and word.islower() and word.removesuffix("s") in _WORDS):
         return spelling in _LISTED
     if len(spelling) == 1 and spelling.isascii() and spelling.lower() not in _LISTED:
         return spelling in _LETTERS
@@ -162,7 +164,11 @@ def _spelled_out(word: str) -> str | None:
     name = names.get(rest) or names.get(rest.removesuffix("s")) if len(rest) > 2 else None
     if name is None or not prefix:
         return name
-    return prefixes[prefix] + name if name in _METRIC else prefix + name
+    if name not in _METRIC:
+        return prefix + name
+    symbol = prefixes[prefix] + name  # but "MA" and "ML" would be taken for milli
+    is_taken = symbol.isupper() and _listed(symbol) not in (None, symbol)
+    return prefix + rest.removesuffix("s") if is_taken else symbol
 
 
 def _simple_unit(spelling: str) -> str | None:

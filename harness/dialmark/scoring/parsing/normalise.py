@@ -42,7 +42,7 @@ _MARKUP = [
     ("\n2. ", re.compile(r"\n\d{1,2}\.\s*+\Z"), ""),  # a list that breaks off at its next number
     (" . ", re.compile(r" \. (?<=\d \. )(?=\d)"), "."),
     ("\n", re.compile(r"\n(?:[ \t#]|>+ )*+(?:[-•+*] +|\(?\d{1,2}[.)] +(?=\S))?"), "\n"),
-    (".", re.compile(r"\.(?:(?<=pprox\.)|(?<=\b(?:[Mm]ax|[Mm]in)\.)|(?<=\bca\.))"), ""),
+    (".", re.compile(r"\.(?:(?<=pprox\.)|(?<=(?<!/)\b(?:[Mm]ax|[Mm]in)\.)|(?<=\bca\.))"), ""),
 ]
 _REPLACEMENTS = {
     **dict.fromkeys("*`$\r", ""),

@@ -33,6 +33,7 @@ _NUMBER = re.compile(
     (?P<thousands>(?-i:k)\b(?!\w)|\ thousand\b)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PHRASE = re.compile(rf"\b(?:{'|'.join(vocabulary.PHRASES)})\b", re.IGNORECASE | re.ASCII)
 _SIGN = re.compile(
     r"""(?: (?<![\w%°)-])[-+] | (?:^|(?<=[:=]\ )|(?<=\b(?:is|at)\ ))-\ |
     (?:(?<=about|round|ately|reads)|(?<=(?:about|round|ately|reads)\ ))-\ ? |
@@ -43,6 +44,7 @@ _SIGN_ENDS = ("-", "+", "- ", "us ", "ns ", "os ", "ve ", "no ", "ус ")  # sav
 _TOLERANCE = re.compile(r" ?\(? ?(?:±|\+/?-) ?\d++(?:[.,]\d+)?(?: ?%)?\)?")
 _BELOW_ZERO = re.compile(r" (?:below|unter|bajo|sous) (?:z[eé]ro|null|cero|0\b(?![.,]\d))", re.I)
 _MULTIPLIER = re.compile(rf" ?\(?{units.MULTIPLIER}(?![^=\n]{{0,12}}=)")
+_PRINTED_MULTIPLIER = re.compile(rf"(?P<rpm>rpm|RPM|)(?<!\d)(?<!\d ) ?\(?{units.MULTIPLIER}")
 _BEFORE_UNIT = re.compile(r"[\])]?[ \t-]{0,3}([(\[]?)")
 _SHORT_UNIT = re.compile(r"(?:in|min|mi)(?=\.?$|[.,;)\n]| long| \()")  # elsewhere they are words
 _SMALLER_UNIT = {"kg": "g", "pound": "ounce", "foot": "inch"}  # as in "2 kg 350 g"
@@ -65,7 +67,7 @@ _NO_READING = re.compile(
       | of\ (?:the\ |its\ )?(?:way|full|scale|range|span|dial|distance|max)
       | (?:is|being)\ (?:the\ )?(?:at|on|printed|max|min|highest|lowest|nearest)
       | to\ the\ (?:left|right) | (?:left|right)\ of | full[ -]scale
-      | too\ (?:low|high) | (?:more|less|[a-z]{2, 9}er)\ than )""",
+      | too\ (?:low|high) | (?:more|less|(?!rather|other)[a-z]{{2,9}}er)\ than )""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Without a unit: a count of anything, a label as in "Gauge 1:", or a part of a name, date or time.
@@ -100,6 +102,7 @@ _NOT_UNITS = vocabulary.HEDGES | vocabulary.words(
 
 def find_reading(text: str, bold: str, least: Strength, unit: str | None) -> Answer:
     """Return the text's reading. `unit` is the label's, and `least` how firm a claim must be."""
+    text = _PHRASE.sub(lambda found: vocabulary.PHRASES[found[0].lower()], text)
     mentions = join_mentions(text, _find_quantities(text, unit))
     if len(mentions) == 1 and (bare := _bare_reading(text, mentions[0])):
         return bare
@@ -118,7 +121,7 @@ def find_reading(text: str, bold: str, least: Strength, unit: str | None) -> Ans
     value = float(chosen.values[0])
     written = chosen.unit
     if written is None or units.canonical(written) == units.DEGREES:
-        written = _unit_nearby(text, chosen) or written or _unit_of_scale(value, mentions)
+        written = _unit_nearby(text, chosen) or written or _unit_of_scale(text, value, mentions)
     return Answer("ok", value, written, unit_used=written or _first_unit(text, mentions))
 
 
@@ -155,8 +158,12 @@ def _unit_nearby(text: str, reading: Mention) -> str | None:
     return None
 
 
-def _unit_of_scale(value: float, mentions: Sequence[Mention]) -> str | None:
+def _unit_of_scale(text: str, value: float, mentions: Sequence[Mention]) -> str | None:
     """Return the unit of the only scale named: on "0 to 10 bar", a needle "at 4" is at 4 bar."""
+    if abs(value) < 100 and (printed := _PRINTED_MULTIPLIER.search(text)):  # 2500 is multiplied
+        unit = f"{_unit_after(text, printed.end('rpm'), None)[0]} {printed['rpm']}".strip()
+        if " " in unit:  # "x10" without a unit may be a zoom
+            return unit
     scales = [m for m in mentions if m.unit and m.unit not in ("%", units.DEGREES)]
     if len({units.canonical(m.unit or "") for m in scales}) != 1:
         return None

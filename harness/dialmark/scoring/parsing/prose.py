@@ -19,8 +19,10 @@ _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[.!?;\n,:=()+×÷/≈~±#→—<≤�
 _MENTION = "0"  # stands for an earlier mention among the words of a sentence
 _LONGEST_SENTENCE = 60  # words, which keeps the time linear
 _LEAD_STARTS = v.CLAUSE_STARTS | {_MENTION}
+_ORDER_STARTS = v.CLAUSE_STARTS - {"with"} | {":"}
 _SUBJECTS = v.READING | v.SHOWS | v.POINTER | v.DIAL_PARTS | v.FACTS | v.ENDS | v.EXTENDS
 _LINKS = v.LINKS | v.CONCLUDES | _SUBJECTS
+_NAMES_THE_READING = v.LABELS | v.FILLERS | {"is"}
 _SAME_WORDING = v.FILLERS | v.WHICH_ONE
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d]+")
 _JOINER = re.compile(
@@ -90,6 +92,7 @@ class Claim:
     is_a_place: bool = False  # "the 4 mark"
     corrects: bool = False  # "wait, ..."
     opens: bool = False  # it is a statement, and the reply's first mention
+    last_resort: bool = False  # an end of the scale, which is the answer only if nothing else is
 
     @property
     def value(self) -> float | str:
@@ -120,7 +123,11 @@ def join_mentions(text: str, mentions: Iterable[Mention]) -> list[Mention]:
 
 def _gap(text: str, one: Mention, other: Mention) -> str | None:
     """Return the words between two mentions, if they join them."""
-    if other.start - one.end > 30 or not _JOINER.fullmatch(text, one.end, other.start):
+    if other.start - one.end > 30:
+        return None
+    around = text[one.start - 1 : one.start] + text[one.end : other.start]
+    is_a_list = around == "\n\n" and text[other.end : other.end + 1] in "\n"  # a value to a line
+    if not is_a_list and not _JOINER.fullmatch(text, one.end, other.start):
         return None
     if _in_other_units(one, other):
         return None  # "0.6 MPa or 87 psi" says one thing twice
@@ -170,7 +177,12 @@ def _claim(text: str, mention: Mention, sentence: list[str]) -> Claim | None:
     is_aside = sentence.count("(") > sentence.count(")")
     numbers_a_list = not is_aside and text.startswith(") ", mention.end)
     strength = _strength_of_subject(sentence, lead)
-    if strength is None or numbers_a_list or _is_ruled_out(mention, lead, earlier, link):
+    if strength is None and sentence[0] in v.CONCLUDES and "capacity" in lead:
+        # Asked how much a jug measures, a model concludes with the end of its scale.
+        return Claim(mention, Strength.HINTED, mention.is_open, lead, last_resort=True)
+    if strength is None or numbers_a_list or _is_an_instruction(sentence):
+        return None
+    if _is_ruled_out(mention, lead, earlier, link):
         return None
 
     argument = _since(v.TURNS, sentence)
@@ -184,13 +196,15 @@ def _claim(text: str, mention: Mention, sentence: list[str]) -> Claim | None:
         if not is_offered or not v.SUPPOSES.isdisjoint(argument):
             return None
         is_bound = link == "between"
+    is_supposed = earlier == "would" and link in ("read", "show") and "i" not in lead
     is_hint = is_aside or is_near or not is_offered or not v.TENTATIVE.isdisjoint(argument)
-    if is_hint or (is_bound and not mention.is_open):
+    is_a_numeral = lead[-1:] == ["number"] and strength is not Strength.POINTED
+    if is_hint or is_supposed or is_a_numeral or (is_bound and not mention.is_open):
         return Claim(mention, Strength.HINTED, mention.is_open or is_bound, sentence)
 
     if is_a_place := _A_PLACE.match(text, mention.end) is not None:
-        if mention.values == [0] and strength <= Strength.PLAIN:
-            return None  # a thing is laid at a ruler's 0 mark to be measured
+        if mention.values == [0] and strength <= Strength.PLAIN:  # where a ruler is laid
+            return Claim(mention, Strength.HINTED, False, lead, last_resort=True)
         strength = Strength.POINTED if linked and strength > Strength.HINTED else Strength.HINTED
     elif alone:
         strength = Strength.STATED
@@ -203,13 +217,22 @@ def _claim(text: str, mention: Mention, sentence: list[str]) -> Claim | None:
     return Claim(mention, strength, mention.is_open, lead or sentence[-1:], concludes, is_a_place)
 
 
+def _is_an_instruction(sentence: list[str]) -> bool:
+    """Return whether the last clause tells how to measure, as in "align one end with 0"."""
+    clause = _since(_ORDER_STARTS, sentence)
+    verbs = clause[1:4] if clause[:1] == ["you"] else clause[:1]
+    return not v.ORDERS.isdisjoint(verbs) or clause[:2] == ["line", "up"]
+
+
 def _is_ruled_out(mention: Mention, lead: list[str], earlier: str, link: str) -> bool:
     if mention.dismissed and not (mention.is_open and link in ("between", "in")):
         return True
-    if not (v.NOT.isdisjoint(lead) and v.NAMING.isdisjoint(lead[-1:])):
+    is_named = not v.NAMING.isdisjoint([word for word in lead if word not in v.HEDGES][-1:])
+    if is_named or not v.NOT.isdisjoint(lead):
         return True
     if isinstance(mention.values[0], str):
-        return link in v.NOT_QUITE or "would" in lead
+        of_the_photo = link == "is" and len(lead) < 5 and not v.PICTURE.isdisjoint(lead[1:2])
+        return link in v.NOT_QUITE or "would" in lead or of_the_photo  # "the image quality is low"
     if link == "from" and mention.is_open:
         return earlier != "somewhere"
     if (earlier, link) == ("up", "to"):  # "it measures up to 10", but not "filled up to 10"
@@ -251,16 +274,16 @@ def _subjects(words: list[str]) -> Iterator[str]:
         if word not in _SUBJECTS:
             continue
         previous = words[index - 1] if index else ""
+        in_passing = not v.PREPOSITIONS.isdisjoint(words[max(0, index - 4) : index])
         if word in v.DIAL_PARTS:  # but not in "on the dial's scale" or "the outer scale"
-            in_passing = not v.PREPOSITIONS.isdisjoint(words[max(0, index - 4) : index])
             counts = not in_passing and not (word == "scale" and previous in v.WHICH_SCALE)
         elif word in v.EXTENDS:  # "the dial goes to 10", but not "the car goes 10 mph"
             counts = previous in v.INSTRUMENTS
         elif word in v.READING:  # but not in "a pressure gauge" or "the full-scale value"
             names_instrument = not v.INSTRUMENTS.isdisjoint(words[index + 1 : index + 2])
             counts = not names_instrument and not (word == "value" and previous in v.DIAL_PARTS)
-        else:
-            counts = previous not in v.PICTURE  # "the image shows"
+        else:  # "the scale in the image shows", but not "the image shows"
+            counts = in_passing or word not in v.SHOWS or previous not in v.PICTURE
         if counts:
             yield word
 
@@ -274,7 +297,8 @@ def choose(text: str, found: Iterable[Claim], least: Strength) -> Mention | Stat
     """Pick the answer among the claims, or return the status that says why there is none."""
     claims = _not_withdrawn(text, list(found))
     last_correction = max((index for index, c in enumerate(claims) if c.corrects), default=0)
-    claims = _without_settled_intervals(claims[last_correction:])
+    claims = claims[last_correction:]
+    claims = _without_settled_intervals([c for c in claims if not c.last_resort] or claims)
     if not claims:
         return "no_answer"
     chosen = max(reversed(claims), key=lambda c: (c.strength, not c.is_open, c.concludes))
@@ -323,25 +347,34 @@ def _is_then_explained(first: Claim, firmest: Claim) -> bool:
     """Return whether the reply opens with its answer, so that other numbers only explain it."""
     if not first.opens or isinstance(first.value, str) or isinstance(firmest.value, str):
         return False
+    if not v.ALTERNATIVES.isdisjoint(first.wording):  # "it might be 4" is a first guess
+        return False
     if first.strength is Strength.PLAIN:
         return firmest.strength <= Strength.POINTED and not v.LINKS.isdisjoint(first.wording[-1:])
     if first.strength is Strength.POINTED:  # "at the 4 mark" and "at 4 bar" may lead up to 4.2
         refined = math.isclose(first.value, firmest.value, rel_tol=_REFINED_WITHIN)
         if refined or first.is_a_place or first.mention.unit is None:
             return False
+        if _unit_of(first) == _unit_of(firmest) and _NAMES_THE_READING.issuperset(firmest.wording):
+            return firmest.strength < Strength.STATED  # "the actual pressure is 3.8 bar"
     return first.strength is Strength.FINAL or firmest.strength < Strength.FINAL
 
 
 def _is_a_rival(other: Claim, chosen: Claim) -> bool:
     """Return whether another value is offered in the same words, or as an alternative."""
-    if other.value == chosen.value or other.is_open or other.mention.unit != chosen.mention.unit:
+    if other.value == chosen.value or other.is_open or chosen.concludes:
         return False
-    if chosen.concludes or chosen.strength > other.strength == Strength.HINTED:
+    is_a_mere_hint = chosen.strength > other.strength == Strength.HINTED
+    if (is_a_mere_hint and other.wording[-1:] != ["or"]) or _unit_of(other) != _unit_of(chosen):
         return False
     earlier, later = sorted((other, chosen), key=lambda claim: claim.mention.start)
     same_words = (set(earlier.wording) ^ set(later.wording)) <= _SAME_WORDING
     both_loose = other.strength == chosen.strength <= Strength.PLAIN and not chosen.opens
     return same_words or both_loose or not v.ALTERNATIVES.isdisjoint(later.wording)
+
+
+def _unit_of(claim: Claim) -> str:
+    return units.canonical(claim.mention.unit or "")
 
 
 def _gives_in_a_unit(claim: Claim, chosen: Claim) -> bool:

@@ -30,7 +30,7 @@ POINTER = words(
 # The number after one of these describes the dial, unless the word only says where to look.
 DIAL_PARTS = words(
     """scale scales range ranges tick ticks marks marking markings division divisions
-    graduation graduations numbers numerals labels text zone band arc
+    graduation graduations space spaces numbers numerals labels text zone band arc
     skala messbereich bereich échelle plage escala rango faixa scala шкала шкалой шкале диапазон"""
 )
 # The number after one of these is never the reading.
@@ -48,7 +48,7 @@ WHICH_SCALE = words("outer inner main vernier top bottom black red blue primary 
 # The end of the twig may be the answer, but only where the reply offers nothing better.
 ENDS = words(
     """end ends edge highest lowest upper lower midpoint halfway next last normal safe tail mark
-    marker label odometer"""
+    marker label odometer passed"""
 )
 EXTENDS = words("runs goes spans extends covers can")  # "the dial goes to 10" gives its range
 INSTRUMENTS = words("gauge gauges meter dial sensor instrument scale indicator ruler speedometer")
@@ -57,7 +57,7 @@ PREPOSITIONS = words("on at to from in using by along against with auf der sur e
 
 # How a sentence is built.
 SENTENCE_ENDS = words(". ! ? ;") | {"\n"}
-TURNS = words("but however though although because since aber mais pero ma но")
+TURNS = words("but however though although because since then aber mais pero ma но")
 CLAUSE_STARTS = TURNS | words(", ( ) — and while whereas with where so which und et y а")
 OWN_SUBJECTS = words("the it it's this that i i'd we")
 NOT = words(
@@ -77,6 +77,7 @@ CORRECTS = words(
     """actually wait correction corrected revised revise revising sorry mistake misread oops
     inspection again reexamining apologies apologize reconsidering rechecking korrektur perdón"""
 )
+ORDERS = words("align place put move push")
 ALTERNATIVES = words("or might could maybe possibly possible perhaps alternatively either if")
 WHICH_ONE = words("left right one other another first second third top bottom")
 
@@ -93,7 +94,7 @@ FILLERS = HEDGES | words(
 LINKS = SHOWS | words(
     """is are was be been being it it's or reaches meaning that's at to on in of as like say gives
     giving equals yields means get read reading : = → turned switched flipped appears looks seems
-    remains ist beträgt bei auf est à sur es está en é em è su на составляет равно"""
+    remains contains holds ist beträgt bei auf est à sur es está en é em è su на составляет равно"""
 )
 NEAR = words("near nearest close closer closest nearer next nearly almost toward towards")
 BOUNDS = words(
@@ -114,13 +115,22 @@ NAMING = words(
 
 # What comes after a number can rule it out too: "2 small ticks", "80% sure", "0 is the minimum".
 COUNTED = words(
-    """ticks marks markings labels division divisions subdivision subdivisions graduation
+    """ticks marks markings labels division divisions subdivision subdivisions
     graduations increment increments interval intervals step steps segments notch notches lines
     parts spaces needle needles pointer pointers hands scale scales dial dials gauges screws
     digits decimal decimals numbers positions o'clock oclock clockwise counterclockwise
     sweep arc sure certain confident confidence accuracy accurate each max maximum min minimum
     range across apart would model pixels px teilstrich teilstriche strich striche divisiones"""
 )
+
+# Phrases about readings that would be taken for something else word by word.
+PHRASES = {
+    **{"in thousands of": "x1000", "in hundreds of": "x100", "an hour": "per hour"},
+    **{"set pointer": "setpoint", "graduated cylinder": "vessel"},
+    **dict.fromkeys(["maximum volume", "maximum amount"], "capacity"),
+    **dict.fromkeys(["part number", "model number"], "serial"),
+    **dict.fromkeys(["half a", "half an"], "zero point five"),  # unlike 0.5, this needs a unit
+}
 
 # Chinese, Japanese and Korean put no spaces between words, so these are put into English first.
 _CJK = """
