@@ -45,7 +45,7 @@ def test_failures_get_a_large_photo_that_a_later_report_still_has(plant):
     done = run(plant)
     found = Page.read(done.page).previews
     sizes = {id: decoded(jpeg).size for id, jpeg in found.items()}
-    assert sizes == {"0.jpg": (800, 600), "1.jpg": (1000, 750), "2.jpg": (1200, 900)}
+    assert sizes == {"0.jpg": (800, 600), "1.jpg": (1280, 960), "2.jpg": (1200, 900)}
     assert not any(b"private" in jpeg for jpeg in found.values())
     before = stored(done)
     assert stored(run(plant)) == before and len(before) == 3

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -150,7 +150,7 @@ def run(
         if dry_run:
             return Run(folder.path, complete, planned, None)
         results = read_results(folder, {plan.labels_id: labelled.photos})
-        scores = score_results(results)
+        scores = score_results([replace(r, shrunk_photo=plan.photos.shrunk) for r in results])
         write_scores(scores, folder.path)
         write_page(scores, folder.path / PAGE, photos=photos)
     attempts = (a for result in results if result.id in plan.result_ids for a in result.attempts)

@@ -42,7 +42,7 @@ class PhotoCache:
         self._write = write
         self._file = tempfile.TemporaryFile(dir=folder.path) if write else BytesIO()  # noqa: SIM115
         self._file_lock = threading.Lock()
-        self._cached: dict[str, tuple[int, int]] = {}  # by digest: where it starts, and its length
+        self._cached: dict[str, tuple[int, int]] = {}  # by content: where it starts, and its length
         self._room = MOST_CACHED_BYTES if write else 0
         self._locks = [threading.Lock() for _ in range(64)]
 
@@ -73,14 +73,20 @@ class PhotoCache:
 
         return await wrap_future(self._threads.submit(self._load, digest))
 
+    def shrunk(self, content: str) -> bytes | None:
+        """Return a photo as it is sent, if this run has had to shrink or convert it."""
+        if content not in self._cached:
+            return None
+        start, length = self._cached[content]
+        with self._file_lock:
+            self._file.seek(start)
+            return self._file.read(length)
+
     def _load(self, digest: str) -> bytes:
         # Models that run side by side want the same photo at the same moment.
         with self._locks[hash(digest) % len(self._locks)]:
-            if digest in self._cached:
-                start, length = self._cached[digest]
-                with self._file_lock:
-                    self._file.seek(start)
-                    return self._file.read(length)
+            if jpeg := self.shrunk(self._by_digest[digest].content):
+                return jpeg
             try:
                 sample = self._by_digest[digest].sample
                 photo = open_photo(self._dataset.photos[sample.id], sample.box, self._max_side)
@@ -111,4 +117,4 @@ class PhotoCache:
                 self._room -= len(jpeg)
                 start = self._file.seek(0, SEEK_END)
                 self._file.write(jpeg)
-                self._cached[photo.digest] = start, len(jpeg)
+                self._cached[photo.content] = start, len(jpeg)

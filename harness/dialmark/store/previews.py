@@ -74,9 +74,12 @@ def _read(file: Path | None) -> bytes | None:
 
 def _make(result: Result, sample: Sample) -> bytes | None:
     """Return None if the original is not at hand, has changed, or is no more than a thumbnail."""
+    thumbnail = result.thumbnails.get(sample.id)  # named after its photo's content
+    sent = thumbnail and result.shrunk_photo and result.shrunk_photo(thumbnail.stem)
     try:
+        if sent and SHRUNK_SIDE <= max((photo := open_photo(sent)).original_size) <= MAX_SIDE:
+            return _small_jpeg(photo)  # far quicker than decoding the original again
         photo = open_photo(result.dataset.photos[sample.id], sample.box, SHRUNK_SIDE)
-        thumbnail = result.thumbnails.get(sample.id)  # named after its photo's content
         left, top, right, bottom = photo.box
         side = max(right - left, bottom - top)
         if side <= THUMBNAIL_SIDE or (thumbnail and thumbnail.stem != photo.content):

@@ -1,6 +1,6 @@
 """What scoring and reporting get to see: results, whether stored by a run or made elsewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -84,3 +84,5 @@ class Result:
     provenance: Mapping[str, Any] = field(default_factory=dict)
     # By sample id: a small JPEG without metadata, which may since have been deleted.
     thumbnails: Mapping[str, Path] = field(default_factory=dict, repr=False)
+    # During a run: the copy of a large photo that models were sent, given its content's hash.
+    shrunk_photo: Callable[[str], bytes | None] | None = field(default=None, repr=False)
