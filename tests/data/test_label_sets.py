@@ -250,3 +250,41 @@ def test_a_fixed_cameras_series_is_not_one_set_of_disagreeing_labels(tmp_path):
     )
     (conflict,) = (each for each in found.duplicates if each.conflicting)
     assert {"0.jpg", "copy.jpg"} <= set(conflict.ids)
+
+
+def test_another_rounds_photos_and_masks_dont_stand_in(tmp_path, caplog):
+    photos(tmp_path, "jan/1.jpg", "jan/2.jpg", "masks/3.png")
+    content = "image,value\nC:\\Fotos\\{0}\\1.jpg,1\nC:\\Fotos\\{0}\\2.jpg,2\n3.jpg,3"
+    assert not any(p.exists() for p in loaded(tmp_path, content.format("feb")).photos.values())
+    found = loaded(tmp_path, content.format("jan")).photos.values()
+    assert [photo.exists() for photo in found] == [True, True, False]
+    assert "Found 2 photos of the labels in jan/" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("labels.csv", "image,value,\ng_1.5.jpg,,ask about this one\n"),
+        ("labels.csv", "Round of May\nimage,value\ng_1.5.jpg,\n"),
+        ("readings.csv", "image,value\ng_1.5.jpg,1.55\n"),
+    ],
+)
+def test_names_replace_and_hide_nothing_that_a_person_wrote(tmp_path, name, content):
+    photos(tmp_path, "g_1.5.jpg")
+    put(tmp_path / name, content)
+    done = check(tmp_path, "--names", "g_{value}")
+    assert done.exit_code == 2 and "already holds labels" in done.stderr
+    assert {file.name: file.read_text() for file in tmp_path.glob("*.csv")} == {name: content}
+
+
+def test_a_hyphen_between_words_is_no_minus():
+    cells = NamePattern("*{value}").cells
+    assert [cells(name)["value"] for name in ("gauge-5.jpg", "gauge_-5.jpg")] == ["5", "-5"]
+
+
+def test_another_splits_photos_are_not_added(tmp_path):
+    photos(tmp_path, "images/a.jpg", "images/b.jpg", "images/c.jpg")
+    put(tmp_path / "train.csv", "image,value\na.jpg,1\n")
+    table = put(tmp_path / "test.csv", "image,value\nb.jpg,2\n")
+    check(table, "--add-photos")
+    assert table.read_text() == "image,value\nb.jpg,2\nimages/c.jpg,\n"

@@ -203,3 +203,53 @@ def test_frames_as_predictions(score):
     assert (found["value"][0], found["status"].tolist()) == (1.13, ["ok", "error"])
     assert set(score({"mine": frame, "yours": frame.fillna(5)})["model"]) == {"mine", "yours"}
     assert len(set(score([frame, frame.fillna(5)])["model"])) == 2
+
+
+@pytest.mark.parametrize(
+    "header", ["image,our_answer,gpt4o", "image,answer,model", "image,value,", "image,estimate,LLM"]
+)
+def test_a_copy_of_the_labels_is_never_taken_for_the_reply(score, header):
+    with pytest.raises(InputError, match="--column reply=NAME"):
+        score(f"{header}\na.jpg,1.1250,9\nb.jpg,5.0,9")
+
+
+def test_row_numbers_as_ids_dont_overrule_the_photo(score):
+    labels = "id,image,value,range\n1,a.jpg,1,10\n2,b.jpg,5,10"
+    assert score("id,image,prediction\n1,b.jpg,5\n2,a.jpg,1", labels=labels).correct.all()
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("image,prediction (kPa),unit\na.jpg,112.5,bar\nb.jpg,500,bar", None),
+        ("image,GPT (MPa)\na.jpg,0.1125\nb.jpg,0.5", {"reply": "GPT (MPa)"}),
+    ],
+)
+def test_the_unit_in_the_replys_header_counts(score, content, columns):
+    assert score(content, columns=columns).correct.all()
+
+
+@pytest.mark.parametrize("cell", ["01. Mai", "Jan-25", "Err:502", "#VALUE!"])
+def test_what_a_spreadsheet_spoiled_is_not_held_against_the_model(score, cell):
+    with pytest.raises(InputError, match=r"row 3.*spreadsheet"):
+        score(f"image;prediction\na.jpg;1,125\nb.jpg;{cell}")
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+@pytest.mark.parametrize("orient", ["columns", "split"])
+def test_a_frame_that_pandas_saved_as_json(score, orient, indexed):
+    def saved(**columns):
+        frame = pd.DataFrame({"image": ["a.jpg", "b.jpg"], **columns})
+        return (frame.set_index("image") if indexed else frame).to_json(orient=orient)
+
+    assert score(saved(prediction=[112.5, 500], unit="kPa"), "p.json").correct.all()
+
+
+def test_a_frame_that_pandas_saved_with_the_photos_as_its_index(score):
+    frame = pd.DataFrame({"prediction": [1.125, 5]}, index=["a.jpg", "b.jpg"])
+    assert score(frame.to_csv()).correct.all()
+
+
+def test_a_dict_of_readings_is_explained(score):
+    with pytest.raises(InputError, match="into a frame"):
+        score({"a.jpg": 1.5})

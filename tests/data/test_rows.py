@@ -219,3 +219,8 @@ def test_a_huge_header_is_not_repeated(tmp_path):
     with pytest.raises(InputError, match="no value") as error:
         loaded(tmp_path, f"image,{'x' * 2**21}\na.jpg,1")
     assert len(str(error.value)) < 500
+
+
+def test_a_chosen_column_keeps_the_unit_in_its_header(tmp_path):
+    dataset = loaded(tmp_path, "image,Druck (MPa)\na.jpg,0.4", columns={"value": "Druck (MPa)"})
+    assert dataset.samples[0].unit == "MPa"

@@ -34,6 +34,8 @@ def label(folder, cells):
         ("179,°,-180-180,angle,", "-179", 2, True),
         ("270,°,0-360,compass,", "-90°", 0, True),
         ("0,,,Compass,", "360", 0, True),
+        ("1,°,,compass,", "359", -2, True),
+        ("350,°,,compass,", "340", -10, False),
         ("10,mil,0-6400,compass,", "6390", -20, True),
         ("0,,0-10,water_meter,", "9.95", -0.05, True),
         ("9.9,x0.001 m³,0-10,water meter,", "0.3", 0.4, False),

@@ -230,3 +230,14 @@ def test_loading_a_csv_imports_no_heavy_library(tmp_path):
     )
     command = [sys.executable, "-c", script, put(tmp_path / "labels.csv", CLEAN)]
     assert subprocess.run(command, capture_output=True, check=True).stdout.strip() == b""
+
+
+@pytest.mark.parametrize("unit", ["ºC", "ft³"])
+def test_western_units_need_no_code_page(tmp_path, unit):
+    content = f"image,value,unit\na.jpg,1,{unit}".encode("cp1252")
+    assert loaded(tmp_path, content).samples[0].unit == unit
+
+
+def test_a_turkish_state_asks_for_its_code_page(tmp_path):
+    with pytest.raises(InputError, match="--encoding"):
+        loaded(tmp_path, "image,state\na.jpg,Açık".encode("cp1254"))

@@ -137,3 +137,43 @@ def test_a_readings_own_range_wins_however_it_is_written(tmp_path):
 def test_a_sheet_of_statistics_gives_no_range(tmp_path, header):
     sheets = {"Readings": READINGS, "Summary": [header, ["PI-1", 4, 5, 4.5]]}
     assert [sample.span for sample in load(tmp_path, sheets).samples] == [None, None]
+
+
+@pytest.mark.parametrize("other", ["No.", "id", "location"])
+def test_another_shared_column_doesnt_take_the_tags_place(tmp_path, other):
+    first, second = ("hall", "yard") if other == "location" else (1, 2)
+    sheets = {
+        "Readings": [[other, "photo", "tag", "value"], [first, "a", "B", 4], [second, "b", "A", 5]],
+        "Instruments": [[other, "tag", "unit"], [first, "A", "bar"], [second, "B", "psi"]],
+    }
+    assert [sample.unit for sample in load(tmp_path, sheets).samples] == ["psi", "bar"]
+
+
+def test_two_shared_columns_that_disagree_get_a_question(tmp_path):
+    sheets = {
+        "Readings": [["site", "photo", "meter", "value"], ["x", "a", "B", 4], ["y", "b", "A", 5]],
+        "Instruments": [["site", "meter", "unit"], ["x", "A", "bar"], ["y", "B", "psi"]],
+    }
+    with pytest.raises(InputError, match="by 'site' or by 'meter'"):
+        load(tmp_path, sheets)
+
+
+def test_a_hidden_sheet_of_instruments_is_joined(tmp_path):
+    def hide(sheet):
+        sheet.sheet_state = "hidden"
+
+    dataset = load(tmp_path, {"Readings": READINGS, "Instruments": INSTRUMENTS}, hide)
+    assert [sample.span for sample in dataset.samples] == [6, 6]
+
+
+def test_a_table_that_is_not_used_is_named_with_its_columns(tmp_path, caplog):
+    load(tmp_path, {"Readings": READINGS, "Loops": [["tag", "LRV", "URV"], ["PI-1", 0, 6]]})
+    assert "sheet Loops is not used. Its columns are: tag, lrv, urv" in caplog.text
+
+
+def test_a_reading_with_one_end_of_its_own_gets_the_other(tmp_path):
+    sheets = {
+        "Readings": [["photo", "tag", "value", "max"], ["a", "P", 4, 6]],
+        "Instruments": [["tag", "min", "max"], ["P", -1, 9]],
+    }
+    assert [(s.range_min, s.range_max) for s in load(tmp_path, sheets).samples] == [(-1, 6)]

@@ -144,7 +144,6 @@ def test_two_partial_results_meet_each_other():
     assert "it has 87.5%, against 45.8% for b" in said(score_results(both))
 
 
-
 def test_the_constant_never_learns_from_the_sample_that_it_answers():
     samples = [switch(n, f"B{n}", f"A{n}|B{n}") for n in range(10)]
     assert facts(result(samples, ["?"] * 10)).constant.headline.b == 0

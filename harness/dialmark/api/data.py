@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from dialmark.data import audit, export
 from dialmark.data.audit import Audit, Constant, inspect_photos
 from dialmark.data.labels import Source, load_dataset, require_samples
 from dialmark.data.labels.detection import NoReadingsError
-from dialmark.data.labels.finding import find_labels
+from dialmark.data.labels.finding import find_labels, split_of
 from dialmark.data.labels.hub import hub_dataset
 from dialmark.data.labels.loading import ALL_SPLITS, read_options
 from dialmark.data.labels.tables import is_frame
@@ -56,6 +57,7 @@ def check_data(
     inspection = inspect_photos(loaded)
     usable = inspection.dataset
     written = out and export.write_dataset(require_samples(inspection.grouped()), Path(out))
+    whole = not (split or is_frame(dataset))
     return Audit(
         dataset=usable,
         counts=audit.spread(usable.samples),
@@ -66,13 +68,40 @@ def check_data(
         duplicates=audit.duplicate_sets(inspection),
         leaks=audit.leaks(inspection),
         written=written.source if written else None,
-        unlabelled=() if split or is_frame(dataset) else tuple(unlabelled_photos(loaded)),
+        unlabelled=tuple(_without_a_row(loaded, dataset, columns, encoding) if whole else ()),
     )
 
 
 def label_template(folder: Path | str, names: str | None = None) -> Path:
     """Write a labels.csv with a row for each photo, to fill in or filled by the pattern `names`."""
-    return write_template(Path(folder).expanduser(), names)
+    folder = Path(folder).expanduser()
+    if names and (labels := _labels_besides_the_template(folder)):
+        raise InputError(f"{labels} already holds labels. Move it away to start from --names.")
+    return write_template(folder, names)
+
+
+def _labels_besides_the_template(folder: Path) -> Path | None:
+    try:
+        found = load_dataset(folder, split=ALL_SPLITS)
+    except InputError:
+        return None
+    source = found.source or folder
+    is_in_use = found.samples or source.stem.lower() == "labels"
+    return source if is_in_use and source.name != "labels.csv" else None
+
+
+def _without_a_row(
+    dataset: Dataset, given: Source, columns: Mapping[str, str] | None, encoding: str | None
+) -> list[str]:
+    """Return the photos that no row names. Given one split's table, the others' rows count too."""
+    photos = unlabelled_photos(dataset)
+    if photos and (path := Path(str(given)).expanduser()).is_file() and split_of(path):
+        folder = find_labels(path).folder
+        with suppress(InputError):
+            whole = load_dataset(folder, split=ALL_SPLITS, columns=columns, encoding=encoding)
+            if whole.source and whole.source.parent.samefile(path.parent):
+                return sorted(set(photos).intersection(unlabelled_photos(whole)))
+    return photos
 
 
 def _own_path(dataset: Source) -> Path:
@@ -87,7 +116,7 @@ def _add_photos(path: Path, columns: Mapping[str, str] | None, encoding: str | N
     except NoReadingsError:
         log.warning("Wrote %s", write_template(path))
         return
-    if photos := unlabelled_photos(dataset):
+    if photos := _without_a_row(dataset, path, columns, encoding):
         if len(tables := list(find_labels(path).tables)) > 1:
             raise InputError(f"{path} has a table for each split. Give the one to add photos to.")
         append_rows(tables[0] if tables else path, photos, read_options(columns, encoding))

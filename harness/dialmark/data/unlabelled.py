@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from io import StringIO
 from pathlib import Path
 
-from dialmark.data.files import escape_formula, photo_stem, photos_near, photos_under, write_new_csv
+from dialmark.data.files import (
+    escape_formula,
+    photo_stem,
+    photos_near,
+    photos_under,
+    read_text,
+    unescape_formula,
+    write_new_csv,
+)
 from dialmark.data.labels.columns import match_columns
 from dialmark.data.labels.names import NamePattern
 from dialmark.data.labels.photo_paths import is_another_dataset
@@ -39,7 +47,10 @@ def write_template(folder: Path, names: str | None = None) -> Path:
             filled = [{name: cell for name, cell in row.items() if cell} for row in table.rows]
             if filled == rows:
                 return path
-            if table.bad_rows or any(row.keys() - {"image"} for row in filled):
+            # By its raw cells, since a title or a column without a header is in no row.
+            lines = csv.reader(StringIO(read_text(path), newline=""), delimiter=table.delimiter)
+            cells = {unescape_formula(cell.strip()) for line in lines for cell in line}
+            if cells - {"", *TEMPLATE_COLUMNS, *(row.get("image") for row in filled)}:
                 raise InputError(
                     f"{path} already holds labels. Move it away to start from --names."
                 )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, compress
 from operator import attrgetter
 
+from dialmark.data.labels.cells import clipped
 from dialmark.errors import InputError
 from dialmark.reporting.glossary import (
     COLUMN_SETS,
@@ -244,7 +245,7 @@ def _breakdown(
         found = {row: tallies[value] for row, tallies in parts.items() if value in tallies}
         lines = []
         for place, (row, tally) in enumerate(found.items()):
-            start = Cell("" if place else value), Cell(row.label), Cell(f"{tally.n:,}")
+            start = Cell("" if place else clipped(value)), Cell(row.label), Cell(f"{tally.n:,}")
             lines.append((*start, *_metric_cells(tally, metrics, with_interval)))
         sections.append(tuple(lines))
     names = Column(column, numeric=False), Column("Result", "model", numeric=False)

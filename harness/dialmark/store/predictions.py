@@ -37,6 +37,11 @@ _STOPS: dict[str, Stop] = {
 def named_sources(given: Predictions) -> dict[str, Source]:
     """Return each table under its model's name: the one given, or else its file's."""
     if isinstance(given, Mapping):
+        if not all(is_frame(s) or isinstance(s, str | Path) for s in given.values()):
+            raise InputError(
+                "A dict of predictions gives each model's name its file or pandas frame. Put "
+                "readings into a frame with the columns `image` and `reply`."
+            )
         return {name: s if is_frame(s) else Path(str(s)).expanduser() for name, s in given.items()}
     sources = [given] if isinstance(given, str | Path) or is_frame(given) else list(given)
     paths = {Path(s).expanduser().resolve(): s for s in sources if isinstance(s, str | Path)}
@@ -137,9 +142,16 @@ class _SampleIndex:
         return list(zip(keys, tables, strict=True))
 
     def find(self, id: str, image: str) -> list[str]:
-        if id in self.ids or (not id and image in self.ids):
-            return [id or image]
-        name = normalise_path(image or id)
+        if id not in self.ids:
+            return [image] if not id and image in self.ids else self._with_photo(image or id)
+        if not image or image == self.ids[id].image:
+            return [id]
+        # An id that contradicts the photo is the file's own row number.
+        pictured = self._with_photo(image)
+        return pictured if pictured and id not in pictured else [id]
+
+    def _with_photo(self, image: str) -> list[str]:
+        name = normalise_path(image)
         for key, table in self._by_image:
             if found := [s.id for s in table.get(key(name), ()) if in_same_folders(name, s.image)]:
                 return found

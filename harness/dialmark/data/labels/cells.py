@@ -36,8 +36,14 @@ _RANGE = re.compile(
 )
 _BRACKETED = re.compile(rf"\(({_DIGITS})(?: ?{_UNIT})?\)(?: ?{_UNIT})?")
 _MINUS_BEHIND = re.compile(rf"^({_DIGITS})-(?=$| {_UNIT}$)")  # as SAP and some loggers write it
-_YES = {"yes", "y", "true", "1", "x", "ja", "oui", "wahr"}
-_NO = {"no", "n", "false", "0", "nein", "non", "falsch"}
+_MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])"
+_DATE = re.compile(
+    rf"\d\d?[. -]+{_MONTH}|{_MONTH}[ -]\d\d|\d{{4}}-\d\d-\d\d(?: 00:00:00)?", re.IGNORECASE
+)
+_MADE_A_DATE = "was turned into a date by the spreadsheet. Format the column as text"
+_FORMULA_ERROR = re.compile(r"Err:\d{3}|#[A-Z/0]+[!?]")
+_YES = {"yes", "y", "true", "1", "x", "ja", "oui", "wahr", "vrai", "verdadero", "prawda"}
+_NO = {"no", "n", "false", "0", "nein", "non", "falsch", "faux", "falso", "fałsz"}
 _PLAIN = re.compile(r"\d{1,15}(?:\.\d+)?")
 _SIGNS = str.maketrans(dict.fromkeys("−–—‐‑", "-") | {"º": "°", "˚": "°"})
 
@@ -48,6 +54,10 @@ class CellError(ValueError):
 
 class AmbiguousCellError(CellError):
     """A cell holds a number that can be read in two ways."""
+
+
+class SpoiledCellError(AmbiguousCellError):
+    """A spreadsheet has put a date or an error where the number was."""
 
 
 def clipped(cell: str) -> str:
@@ -116,7 +126,7 @@ def quantity(cell: Any, mark: DecimalMark) -> Quantity | None:
     if is_blank(cell):
         return None
     if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
-        raise CellError("was turned into a date by the spreadsheet. Format the column as text")
+        raise SpoiledCellError(_MADE_A_DATE)
     return _written_quantity(text(cell), ".")
 
 
@@ -125,6 +135,10 @@ def _written_quantity(cell: str, mark: DecimalMark) -> Quantity | None:
     if is_blank(cell):
         return None
     cell = _normalise(cell)
+    if _DATE.fullmatch(cell):
+        raise SpoiledCellError(_MADE_A_DATE)
+    if _FORMULA_ERROR.fullmatch(cell):
+        raise SpoiledCellError("is a spreadsheet's error. Correct its formula")
     if len(cell) < 100:
         if match := _QUANTITY.fullmatch(_MINUS_BEHIND.sub(r"-\1", cell)):
             return _number(match[1], mark), match[2]

@@ -39,12 +39,14 @@ ESSENTIAL_FIELDS = ("image", *LABEL_FIELDS)
 SCALE_FIELDS = ("unit", "range", "range_min", "range_max", "states", "wraps")
 # The names that a column of a model's replies goes by: response, model_answer, y_pred, ...
 REPLY_NAME = re.compile(
-    r"(?!(?:true|correct|gt|gold|expected|reference|target|ground_truth|label|has|is|n|num)_)"
+    r"(?!(?:true|correct|gt|gold|expected|reference|target|ground_?truth|actual|human|manual"
+    r"|label|has|is|n|num)_)"
     r"(?:\S*[_.-])?(?:reply|responses?|resps|predictions?|preds?|predicted|output|completion"
     r"|answer|generation|generated|estimated?|(?:model|detected)(?=_(?:value|reading|state)))"
     r"(?:_?(?:text|value|reading|state|label|answer|raw))?(?: \(.+\))?"
 )
 _LONGEST_NAME = 200
+_USUAL_UNITS = "bar mbar psi Pa hPa kPa MPa rpm °C °F V mV kV mA %"
 
 
 @lru_cache(maxsize=4096)
@@ -82,6 +84,16 @@ def _split_unit(name: str) -> tuple[str, str | None]:
 def field_of(header: str) -> str | None:
     """Return the field that a column holds, going by its name."""
     return _field(_split_unit(header[:_LONGEST_NAME].strip())[0])
+
+
+def usual_unit_in(name: str) -> str | None:
+    """Return the unit in a column's name of the user's own, such as ablesung_(bar).
+
+    Brackets there can hold anything, so only the commonest units count.
+    """
+    if not (match := _UNIT_IN_HEADER.fullmatch(name)):
+        return None
+    return next((unit for unit in _USUAL_UNITS.split() if unit.lower() == match[2]), None)
 
 
 def chosen_columns(columns: Mapping[str, str] | None, also: Sequence[str] = ()) -> dict[str, str]:
@@ -126,7 +138,8 @@ def match_columns(names: Iterable[str], chosen: Mapping[str, str], origin: str) 
                 f'Choose with --column "value={rivals[0]}".'
             )
         fields[field] = rivals[0]
-    units = (_split_unit(fields[field])[1] for field in NUMBER_FIELDS if field in fields)
+    numbers = (fields[field] for field in NUMBER_FIELDS if field in fields)
+    units = (_split_unit(name)[1] or usual_unit_in(name) for name in numbers)
     return Columns(
         fields=tuple(fields.items()),
         image=fields.get("image", ""),

@@ -10,6 +10,7 @@ from dialmark.data.labels.columns import NUMBER_FIELDS, column_name, field_of
 from dialmark.errors import InputError
 from dialmark.text import printable
 
+_ANY = "[^/]*?"
 _NUMBER = r"(?<![\d.])-?\d+(?:[.,]\d+)?(?![.,]?\d)(?:[^\W\d_]|[°%])*?"  # and perhaps its unit
 _SEPARATOR = re.compile(r"([_ =]|(?<=[^\W_])-)")
 _UNITS = "bar|psi|[kmh]?pa|rpm|°[cf]|[mk][va]|deg|%"
@@ -37,7 +38,10 @@ class NamePattern:
         self.pattern = pattern.replace("\\", "/").removeprefix("./")
         self.columns: list[str] = []
         parts = re.split(r"(\{[^{}]*\}|\*+)", self.pattern)
-        self._regex = re.compile("".join(map(self._translated, parts)), re.IGNORECASE)
+        regex = "".join(map(self._translated, parts))
+        # After *, the hyphen in gauge-5.jpg parts two words and is no minus.
+        regex = regex.replace(f"{_ANY}({_NUMBER}", rf"{_ANY}(?!(?<=[^\W_])-)({_NUMBER}")
+        self._regex = re.compile(regex, re.IGNORECASE)
         if not self.columns or len(set(self.columns)) < len(self.columns):
             raise InputError(
                 "--names needs one or more columns in braces, each once, as in "
@@ -46,7 +50,7 @@ class NamePattern:
 
     def _translated(self, part: str) -> str:
         if part.startswith("*"):
-            return "[^/]*?"
+            return _ANY
         if not (braced := re.fullmatch(r"\{\s*(\S.*)\}", part)):
             return re.escape(part)
         self.columns.append(column := field_of(braced[1]) or column_name(braced[1]))

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from dialmark.data.files import photo_stem, photos_near
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 LABEL_FOLDERS = ("labels", "annotations", "data")
 SPLIT_NAME = "train|test|val|valid|validation|dev|real_world|synthetic_test"
 _PHOTO_FOLDERS = ("images", "photos", "pictures", "pics", "img", "imgs", "fotos", "bilder")
+_DERIVED = re.compile(r"(?:^|[/_-])(?:masks?|thumbs|thumbnails)/", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
@@ -164,14 +166,16 @@ def _search(
     # A folder that has its own IMG_0001.jpg is from another round, and so is its IMG_0002.jpg.
     other_rounds = {posixpath.dirname(photo) for photo in free if file_stem(photo) in taken_stems}
     by_stem = defaultdict(list)
-    for photo in free:
+    for photo in filterfalse(_DERIVED.search, free):
         by_stem[file_stem(photo)].append(photo)
 
     unique, unclear = {}, []
     for written, name in lost.items():
         if not (namesakes := by_stem.get(file_stem(name))):
             continue
-        alike = [path for path in namesakes if in_same_folders(name, path)]
+        # The portable name may have lost the folder that tells one round from another.
+        placed = name if "/" in name else "/".join(written.split("/")[-2:])
+        alike = [path for path in namesakes if in_same_folders(placed, path)]
         ending = posixpath.splitext(name)[1].lower()
         alike = [path for path in alike if ending and path.lower().endswith(ending)] or alike
         if len(alike) > 1:
@@ -186,7 +190,11 @@ def _search(
             name_list(unclear[0], 3),
         )
     claims = Counter(unique.values())
-    return {written: photo for written, photo in unique.items() if claims[photo] == 1}
+    unique = {written: photo for written, photo in unique.items() if claims[photo] == 1}
+    if unique:
+        folders = name_list(sorted({f"{posixpath.dirname(p) or '.'}/" for p in unique.values()}), 3)
+        log.warning("Found %s of the labels in %s", plural(len(unique), "photo"), folders)
+    return unique
 
 
 def _in_other_split(photo: str, split: str | None) -> bool:

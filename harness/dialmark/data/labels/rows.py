@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from dialmark.data.closed_scales import period_of
+from dialmark.data.closed_scales import FULL_CIRCLE, period_of
 from dialmark.data.labels import cells
 from dialmark.data.labels.cells import LONGEST_CELL, Quantity, clipped, fold_name, text
 from dialmark.data.labels.columns import Columns
@@ -157,6 +157,10 @@ def _continuous(label: _RowCells, header_units: Sequence[str], mark: DecimalMark
         fields["wraps"] = label.read("wraps", cells.yes_or_no)
         if fields["wraps"] and not period_of(True, label.text("type"), unit, range_min, range_max):
             label.problems.append("a scale that wraps needs a range: one full turn, such as 0-10.")
+    # Without a range, a compass's tolerance would be a share of the label: none at 0°.
+    unranged = not (low or high) and value is not None and 0 <= value <= FULL_CIRCLE
+    if unranged and period_of(fields.get("wraps"), label.text("type"), unit, None, None):
+        fields |= {"range_min": 0.0, "range_max": FULL_CIRCLE}
     return fields
 
 

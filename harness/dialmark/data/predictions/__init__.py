@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from dialmark.data.files import code_page_named
-from dialmark.data.labels.cells import AmbiguousCellError, clipped, is_blank, text
+from dialmark.data.labels.cells import (
+    AmbiguousCellError,
+    CellError,
+    clipped,
+    is_blank,
+    quantity,
+    text,
+)
 from dialmark.data.labels.tables import (
     RawRow,
     RawTable,
@@ -19,7 +26,6 @@ from dialmark.data.labels.tables import (
     require_certain_letters,
 )
 from dialmark.data.predictions.columns import (
-    LABEL_LIKE,
     STOP_COLUMNS,
     PredictionColumns,
     prediction_columns,
@@ -28,7 +34,7 @@ from dialmark.data.predictions.columns import (
 from dialmark.data.predictions.replies import as_reading, column_mark, provider_error, unwrapped
 from dialmark.data.samples import Sample
 from dialmark.errors import InputError
-from dialmark.text import printable
+from dialmark.text import name_list, printable
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +80,8 @@ class PredictionTable:
                 found.append(Prediction(None, error=error[:_LONGEST_ERROR]))
                 continue
             if sample.state is None and not as_written:
-                unit = text(row.get(self.columns.unit)) or header_units[name]
+                # A `unit` beside a header that has its own was copied from the labels.
+                unit = header_units[name] or text(row.get(self.columns.unit))
                 try:
                     reply = as_reading(reply, mark if type(cell) is str else ".", unit, strict)
                 except AmbiguousCellError as problem:
@@ -92,15 +99,24 @@ class PredictionTable:
         return max(names, key=lambda name: (not is_blank(row.get(name)), bool(text(row.get(name)))))
 
     def _refuse_copied_labels(self, cells: Sequence[Any], samples: Sequence[Sample]) -> None:
-        name = self.columns.replies[0]
-        if self.reply_was_chosen or name == "answer" or name.partition(" (")[0] not in LABEL_LIKE:
-            return
-        labels = ({s.state, s.raw_value, text(s.value)} for s in samples)
-        if all(text(cell) in label for cell, label in zip(cells, labels, strict=True)):
+        if self.columns.may_be_the_label and all(map(_is_the_label, cells, samples)):
+            name = self.columns.replies[0]
             raise InputError(
                 f"{self.table.name} has no `reply` column, and its {name!r} is the label in every "
-                f'row. If that really is the prediction, add --column "reply={name}".'
+                f"row. Name the prediction with --column reply=NAME, even if it is this one. Its "
+                f"columns are: {name_list(self.table.columns(), 20)}."
             )
+
+
+def _is_the_label(cell: Any, sample: Sample) -> bool:
+    written = text(cell)
+    if written in (sample.state, sample.raw_value):
+        return True
+    try:
+        found = quantity(written.replace(",", "."), ".")
+    except CellError:
+        return False
+    return found is not None and found[0] == sample.value
 
 
 def _error(row: RawRow) -> str | None:

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from dialmark.data.labels.cells import is_blank
-from dialmark.data.labels.columns import FIELDS, REPLY_NAME, field_of
+from dialmark.data.labels.columns import FIELDS, REPLY_NAME, field_of, usual_unit_in
 from dialmark.data.labels.tables import RawTable
 from dialmark.errors import InputError
 from dialmark.text import and_list, name_list
 
 # Names that a copy of the label has as often as a reply does.
-LABEL_LIKE = ("answer", "value", "reading", "result", "state")
+_LABEL_LIKE = ("answer", "value", "reading", "result", "state")
 STOP_COLUMNS = ("stop", "stop_reason", "finish_reason")
 _CLEARLY_REPLIES = {"response", "prediction", "pred", "output", "completion"}
 _OWN = {"image", "id", "reply", "repeat", "error", *STOP_COLUMNS}
@@ -31,6 +31,7 @@ class PredictionColumns:
     image: str
     replies: tuple[str, ...]  # several only if no row fills two, as with a value and a state
     unit: str
+    may_be_the_label: bool  # whether the reply's column was guessed, and its name leaves a doubt
 
     def summary(self, names: Sequence[str]) -> str | None:
         """Say which columns are used, unless the table has only those of our own layout."""
@@ -69,7 +70,16 @@ def prediction_columns(table: RawTable, chosen: Mapping[str, str]) -> Prediction
     unit = next(filter(_UNIT.fullmatch, names), None) or column("unit")
     free = [name for name in names if name not in (id, image, unit)]
     replies = [chosen["reply"]] if "reply" in chosen else _reply_columns(table, free)
-    return PredictionColumns(id, image, tuple(replies), unit)
+    others = [name for name in free if name not in replies]
+    doubtful = "reply" not in chosen and _may_be_the_label(_without_unit(replies[0]), others)
+    return PredictionColumns(id, image, tuple(replies), unit, doubtful)
+
+
+def _may_be_the_label(name: str, others: Sequence[str]) -> bool:
+    if name == "reply" or name in _CLEARLY_REPLIES:
+        return False
+    has_a_rival = any(other == "model" or _is_unknown(other) for other in others)
+    return has_a_rival or (name in _LABEL_LIKE and name != "answer")  # MeasureBench's reply
 
 
 def _without_unit(name: str) -> str:
@@ -79,7 +89,8 @@ def _without_unit(name: str) -> str:
 def unit_in_header(name: str) -> str:
     """Return the unit of a column such as "prediction (kPa)", or ""."""
     unit = name.partition(" (")[2].removesuffix(")")
-    return unit if re.fullmatch(r"\D{1,12}[23]?(?:/\D{1,6})?|[x×].*", unit) else ""
+    is_unit = re.fullmatch(r"\D{1,12}[23]?(?:/\D{1,6})?|[x×].*", unit)
+    return unit if is_unit else usual_unit_in(name) or ""
 
 
 def _reply_columns(table: RawTable, names: Sequence[str]) -> list[str]:
@@ -88,14 +99,14 @@ def _reply_columns(table: RawTable, names: Sequence[str]) -> list[str]:
     candidates = [name for name in names if REPLY_NAME.fullmatch(name)]
     if _CLEARLY_REPLIES.intersection(candidates):  # beside these, `answer` is the label
         candidates = [name for name in candidates if name != "answer"]
-    candidates = candidates or [name for name in names if _without_unit(name) in LABEL_LIKE]
+    candidates = candidates or [name for name in names if _without_unit(name) in _LABEL_LIKE]
     if not candidates:
         raise InputError(
             f"{table.name} has no `reply` column. Its columns are: "
             f"{name_list(table.columns(), 20)}. Add --column reply=NAME."
         )
     rivals = candidates
-    if all(_without_unit(name) in LABEL_LIKE for name in candidates):
+    if all(_without_unit(name) in _LABEL_LIKE for name in candidates):
         rivals = [name for name in names if name in candidates or _is_unknown(name)]
     filled = (sum(not is_blank(row.get(name)) for name in rivals) for row in table.rows)
     if len(rivals) > 1 and max(filled) > 1:

@@ -4,7 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from dialmark.data.labels.cells import AmbiguousCellError, CellError, is_blank, quantity, text
+from dialmark.data.labels.cells import (
+    AmbiguousCellError,
+    CellError,
+    SpoiledCellError,
+    is_blank,
+    quantity,
+    text,
+)
 from dialmark.data.numbers import DecimalMark, decimal_mark
 
 # The way from a provider's whole response down to its text.
@@ -77,6 +84,10 @@ def as_reading(reply: str, mark: DecimalMark | None, unit: str, strict: bool) ->
         return reply
     try:
         found = quantity(reply, "." if mark is None else mark)
+    except SpoiledCellError:
+        if strict and mark is not None:
+            raise
+        return reply
     except AmbiguousCellError:
         # "1,200 psi" is how models write, unless the file has decimal commas.
         if strict and mark is not None and ("," in mark or not re.search(r"[^\W\d]", reply)):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from dialmark.data.files import WESTERN
+from dialmark.data.files import WESTERN, photo_stem
 from dialmark.data.labels.columns import column_name, field_of
 from dialmark.data.samples import BadRow
 from dialmark.errors import InputError
@@ -26,7 +26,8 @@ _SHARED_BYTES = "".join(
     )
     if western != central and central.isalpha()
 )
-_UNCERTAIN_LETTER = re.compile(rf"(?!(?<=m)³\b)[{_SHARED_BYTES}]")
+# Those of m³, ft³ and ºC are certain enough. ý is the Turkish ı.
+_UNCERTAIN_LETTER = re.compile(rf"(?!(?:(?<=m)|(?<=\bft|\bin))³\b|º[CF]\b)[{_SHARED_BYTES}ýÝ]")
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,9 @@ def add_grid(table: RawTable, grid: Iterator[Sequence[Any]], known: Sequence[str
         return
     start = max(range(len(top)), key=lambda index: _header_rank(top[index], known))
     header = [column_name(str(cell)) for cell in top[start]]
+    if len(header) > 1 and not header[0] and "image" not in map(field_of, header):
+        first = str(next((cells[0] for cells in top[start + 1 :] if cells), ""))
+        header[0] = "image" if photo_stem(first) != first else ""  # pandas' index has no header
     while header and not header[-1]:
         header.pop()
     for name, count in Counter(filter(None, header)).items():

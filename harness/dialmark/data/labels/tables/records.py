@@ -93,12 +93,37 @@ def read_json(path: Path, table: RawTable, options: ReadOptions) -> None:
         document = _parse_json(text or "[]")
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}. Correct it.") from None
+    if isinstance(document, dict) and options.known:
+        document = _pandas_records(document, options) or document
     if isinstance(document, dict):
         if not _is_row(document, options):
             refuse_detection_labels(path, document)
         document = _without_other_lists(path, document, options)
     for number, record in enumerate(_json_records(document, next(iter(options.known), None)), 1):
         _add_record(table, number, record)
+
+
+def _pandas_records(document: dict[str, Any], options: ReadOptions) -> list[dict[str, Any]]:
+    """Return the rows of a frame that pandas saved by columns or as "split", and else none."""
+    cells = list(document.values())
+    if len(cells) < 2:
+        return []
+    if document.keys() - {"index"} == {"columns", "data"} and all(type(c) is list for c in cells):
+        names, rows = list(map(str, document["columns"])), document["data"]
+        index = document.get("index") or range(len(rows))
+    elif all(type(column) is dict and column.keys() == cells[0].keys() for column in cells):
+        names, index = list(document), list(cells[0])
+        rows = [[column[key] for column in cells] for key in index]
+        if not (_is_row(document, options) or "image" in map(field_of, names)):
+            return []  # an object for each photo, not for each column
+    else:
+        return []
+    if len(index) != len(rows) or any(type(r) is not list or len(r) != len(names) for r in rows):
+        return []
+    records = [dict(zip(names, row, strict=True)) for row in rows]
+    if {"image", "id"}.isdisjoint(map(field_of, names)) and not str(next(iter(index), 0)).isdigit():
+        return [{"image": key} | record for key, record in zip(index, records, strict=True)]
+    return records
 
 
 def _is_row(record: Any, options: ReadOptions) -> bool:

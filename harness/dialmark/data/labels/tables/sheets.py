@@ -30,8 +30,8 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # parts of a format that sca
 _ODS_PERCENT = re.compile(rb'office:value-type="percentage" office:value="' + _NUMBER + b'"')
 
 
-def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
-    """Return the cells of each visible sheet. A cell that shows 45% is that text, and not 0.45."""
+def read_sheets(path: Path) -> tuple[dict[str, list[list[Any]]], set[str]]:
+    """Return each sheet's cells, and the hidden sheets. A cell that shows 45% is that text."""
     import python_calamine as calamine
 
     merges = path.suffix.lower() != ".ods"  # calamine doesn't report them there
@@ -39,11 +39,12 @@ def read_sheets(path: Path) -> dict[str, list[list[Any]]]:
         shown = _as_shown(path) if is_zipfile(path) else None
         book = calamine.load_workbook(shown or path)
         percentages = _xls_percentages(path)
-        return {
+        sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+        grids = {
             sheet.name: _sheet_cells(book, sheet.name, merges, percentages.get(sheet.name, ()))
-            for sheet in book.sheets_metadata
-            if sheet.visible == calamine.SheetVisibleEnum.Visible
+            for sheet in sheets
         }
+        return grids, {s.name for s in sheets if s.visible != calamine.SheetVisibleEnum.Visible}
     except (calamine.CalamineError, BadZipFile, zlib.error, ElementTree.ParseError) as error:
         raise InputError(f"{path} can't be read as a workbook: {error}. Save it again.") from None
 
