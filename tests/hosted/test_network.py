@@ -109,8 +109,8 @@ def test_a_proxy_that_fails_is_named_and_its_password_is_not(
 ):
     proxy.status = status
     monkeypatch.setenv(f"{scheme.upper()}_PROXY", address.format(PASSWORD, proxy.address))
-    said = all_that_was_said(ask(scheme))
-    assert advice in said and "unconfirmed" not in said and not server.seen
+    said = all_that_was_said(done := ask(scheme))
+    assert advice in said and done.planned[0].spent == 0 and not server.seen
     assert PASSWORD not in said and base64.b64encode(f"me:{PASSWORD}".encode()).decode() not in said
 
 

@@ -59,8 +59,11 @@ def test_a_node_dies_and_the_scores_equal_one_machines(cluster, run, tmp_path):
     dataset, out = write_dataset(tmp_path / "many", 120), tmp_path / "ray"
     arguments = ["--prompt", "vqa", "--dataset", dataset, "--out", out, "--set", "delay=0.05"]
     process = start("run", "--models", "oracle:good", "--ray", cluster.address, *arguments)
-    both = {"first", "second"}
-    wait_until(lambda: process.poll() or {reply["version"] for reply in replies(out)} == both)
+
+    def nodes():  # each signs its replies after the result
+        return {reply["text"].rpartition("</result>")[2] for reply in replies(out)}
+
+    wait_until(lambda: process.poll() or nodes() == {"first", "second"})
     print(file=cluster.stdin, flush=True)
     messages = process.communicate(timeout=200)[1]
 

@@ -44,7 +44,7 @@ class LocalOracle(Backend):
             return "not a Reply"
         if Path(self.model.id).is_absolute():
             return Reply(Path(self.model.id, "weights.txt").read_text())
-        return Reply(right_answer(request.photo), version=os.environ.get("TEST_NODE"))
+        return Reply(right_answer(request.photo) + os.environ.get("TEST_NODE", ""))
 
     def _trace(self, pid):
         if self.settings["trace"]:
