@@ -107,9 +107,10 @@ class BatchDispatcher:
             async with self._in_flight.request():
                 costs, total = {}, 0.0
                 for call in wanted:
-                    if not budget.fits(total := total + job.max_cost(call)):
+                    cost = job.max_cost(call)
+                    if not budget.fits(total := total + cost):
                         break
-                    costs[call] = job.max_cost(call)
+                    costs[call] = cost
                 if not costs:
                     return False
                 batch = self._log.announce((call.key for call in costs), (id for id, _ in recent))

@@ -28,7 +28,7 @@ class Budget:
         self._reserved: dict[str, float] = {}  # by charge id: calls whose outcome is still to come
         self._settled = asyncio.Event()
         for job in {job.deployment.key: job for job in jobs}.values():
-            in_batches = {b.charge_id(key) for b in job.open_batches() for key in b.keys}
+            in_batches = set(job.charges_in_batches())
             for charge in job.ledger.unasked_charges() if unasked else job.earlier_charges:
                 if charge.id in in_batches:
                     self._reserved[charge.id] = charge.cost

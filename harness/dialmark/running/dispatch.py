@@ -60,7 +60,7 @@ async def dispatch(
         except BackendError as error:
             job.store_failure(error)
         finally:  # other jobs may be waiting to learn whether this money comes back
-            budget.write_off(b.charge_id(key) for b in job.open_batches() for key in b.keys)
+            budget.write_off(job.charges_in_batches())
 
     try:
         async with asyncio.TaskGroup() as group:

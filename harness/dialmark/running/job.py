@@ -27,9 +27,8 @@ class JobProgress(Bar):
     """A bar that counts readings, with the job's spending and faults beside it."""
 
     spent: float = 0  # dollars that this run is known to have cost
-    unconfirmed: dict[str, float] = field(
-        default_factory=dict
-    )  # by charge id: at most so many more
+    # By charge id: the most dollars that each call without a known cost may add.
+    unconfirmed: dict[str, float] = field(default_factory=dict)
     errors: int = 0
     retries: int = 0
     last_error: str = ""
@@ -84,6 +83,10 @@ class Job:
         """Return the open batches that hold any of its calls."""
         batches = self.folder.batches(self.deployment.key).open_batches()
         return [batch for batch in batches if not self.call_keys.isdisjoint(batch.keys)]
+
+    def charges_in_batches(self) -> list[str]:
+        """Return the id of each charge in its open batches."""
+        return [batch.charge_id(key) for batch in self.open_batches() for key in batch.keys]
 
     def require_consent(self) -> None:
         if self.refusal:

@@ -42,15 +42,15 @@ def update_labels(
     """
     stored, manifests = read_all_labels(folder), read_manifests(folder)
     today = _todays_labels(dataset, {**_find_again(dataset, contents, stored), **contents})
-    keys = today.sample_keys()
+    keys, old_keys = today.sample_keys(), {labels.id: labels.sample_keys() for labels in stored}
     earlier = max(
-        (labels for labels in stored if _is_same_dataset(labels, today, keys, manifests)),
-        key=lambda labels: len(labels.sample_keys() & keys),
+        (old for old in stored if _is_same_dataset(old, old_keys[old.id], today, keys, manifests)),
+        key=lambda labels: len(old_keys[labels.id] & keys),
         default=None,
     )
     namesakes = [each for each in stored if each is not earlier and each.source == today.source]
     # A table that stood in while some photos were missing is not needed once they are back.
-    absorbed = {each.id: each for each in namesakes if each.sample_keys() <= keys}
+    absorbed = {each.id: each for each in namesakes if old_keys[each.id] <= keys}
     others = [each for each in stored if each is not earlier and each.id not in absorbed]
 
     today.id = earlier.id if earlier else unused_name(dataset.name, {each.id for each in stored})
@@ -67,7 +67,7 @@ def update_labels(
     for labels in others:
         _correct_labels(folder, labels, today)
 
-    if earlier and (left := len(earlier.sample_keys() - keys)):
+    if earlier and (left := len(old_keys[earlier.id] - keys)):
         return today, f"The labels have lost {plural(left, 'sample')}. Their replies stay stored."
     if not earlier and (kept := [each.name for each in namesakes if each.id not in absorbed]):
         return today, (
@@ -207,10 +207,16 @@ def _todays_labels(dataset: Dataset, contents: Mapping[str, str]) -> StoredLabel
 
 
 def _is_same_dataset(
-    labels: StoredLabels, today: StoredLabels, keys: set[str], manifests: Sequence[Manifest]
+    labels: StoredLabels,
+    before: set[str],
+    today: StoredLabels,
+    keys: set[str],
+    manifests: Sequence[Manifest],
 ) -> bool:
-    """Return whether today has just the same samples, or the same name and most of the samples."""
-    before = labels.sample_keys()
+    """Return whether today has just the same samples, or the same name and most of the samples.
+
+    `before` and `keys` are the sample keys of `labels` and of `today`.
+    """
     if labels.source != today.source:
         return labels.rows == today.rows and before <= keys
     results = (each.sample_keys() & before for each in manifests if each.dataset == labels.id)

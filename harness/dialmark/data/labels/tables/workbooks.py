@@ -110,7 +110,7 @@ def _join(table: RawTable, sheet: RawTable, chosen: dict[str, str]) -> bool:
                 del row[name]  # an empty `unit` must not hide the sheet's `units`
             kept, lacking = own | {"image", "id", "value", "state"}, _lacking_end(row, chosen)
             for name, cell in found[0].items() if found else ():
-                if fields[name] not in kept or (chosen.get(name) or field_of(name)) in lacking:
+                if fields[name] not in kept or _exact_field(name, chosen) in lacking:
                     row[name] = cell
             joined.append(row)
     table.rows[:] = joined
@@ -142,14 +142,18 @@ def _joining_column(table: RawTable, sheet: RawTable, shared: Sequence[str]) -> 
 
 def _lacking_end(row: RawRow, chosen: dict[str, str]) -> set[str]:
     """Return the other end of the scale, if a row gives only one."""
-    filled = {chosen.get(name) or field_of(name) for name in row if not is_blank(row[name])}
+    filled = {_exact_field(name, chosen) for name in row if not is_blank(row[name])}
     ends = {"range_min", "range_max"}
     return ends - filled if ends & filled and "range" not in filled else set()
 
 
+def _exact_field(column: str, chosen: dict[str, str]) -> str | None:
+    return chosen.get(column) or field_of(column)
+
+
 def _field(column: str, chosen: dict[str, str]) -> str:
     """Return a column's field, with "range" for either end, or else a name of its own."""
-    field = chosen.get(column) or field_of(column) or f"other {column}"
+    field = _exact_field(column, chosen) or f"other {column}"
     return "range" if field in ("range_min", "range_max") else field
 
 
